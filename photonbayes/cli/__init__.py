@@ -1,0 +1,31 @@
+"""The command line. Each command lives in its own module and imports the heavy parts only when it runs."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App
+
+from .. import __version__
+from ..errors import PhotonBayesError
+
+COMMANDS = ("denoise", "inspect", "simulate", "calibrate", "measure", "check", "risk")
+
+app = App(
+    name="photonbayes",
+    help="Denoising with honest error bars for photon-limited microscopy.",
+    version=__version__,
+    result_action="return_int_as_exit_code_else_zero",
+)
+for _name in COMMANDS:
+    app.command(f"{__name__}.{_name}:{_name}", name=_name)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        return int(app(arguments))
+    except PhotonBayesError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1

@@ -1,0 +1,13 @@
+"""The errors that a user can cause. Each message names the file or argument, the cause and the way out."""
+
+
+class PhotonBayesError(Exception):
+    """Base of every error that a user can cause."""
+
+
+class InputError(PhotonBayesError, ValueError):
+    """An argument or an array that cannot be used."""
+
+
+class FileError(PhotonBayesError):
+    """A file or folder that cannot be read or written."""

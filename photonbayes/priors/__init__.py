@@ -1,0 +1,1 @@
+"""Counts in, gamma priors and posteriors out."""

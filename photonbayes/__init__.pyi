@@ -1,3 +1,5 @@
+from .detector import Camera as Camera
+from .detector import calibrate as calibrate
 from .errors import PhotonBayesError as PhotonBayesError
 from .threads import use_threads as use_threads
 

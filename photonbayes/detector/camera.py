@@ -1,0 +1,147 @@
+"""The physical description of a detector."""
+
+from __future__ import annotations
+
+import zipfile
+from dataclasses import dataclass, fields
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ..errors import FileError, InputError
+
+Setting = float | np.ndarray
+"""One number for the whole sensor, or a map with one for each of its pixels."""
+
+FORMAT = "photonbayes camera"
+VERSION = 1
+
+_LEAST = {"gain": np.finfo(float).tiny, "offset": -np.inf, "read_noise": 0, "excess_noise": 1}
+_WANTED = {
+    "gain": "above 0 (grey levels per photon)",
+    "offset": "finite (the grey level of darkness)",
+    "read_noise": "at least 0 (in photons)",
+    "excess_noise": "at least 1 (1.41 for an EMCCD)",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """How a detector turns photons into stored values.
+
+    A pixel that expects `rate` photons stores `offset + gain * rate` on average, with a variance of
+    `gain**2 * (excess_noise**2 * rate + read_noise**2)`. Each of these four is a number or a 2-D map of
+    the frame's shape. The default counts photons.
+
+    >>> Camera(gain=2, offset=100, read_noise=1.5).variance(120)
+    49.0
+    """
+
+    gain: Setting = 1.0
+    """Grey levels per detected photon."""
+    offset: Setting = 0.0
+    """The mean grey level in darkness."""
+    read_noise: Setting = 0.0
+    """The standard deviation in darkness, in photons (electrons)."""
+    excess_noise: Setting = 1.0
+    """The factor by which amplification widens shot noise: 1.41 for an EMCCD, 1.1 to 1.3 for a PMT."""
+    saturation: float | None = None
+    """The grey level from which a value says only "at least this much"."""
+    binary: bool = False
+    """Whether a pixel stores 1 for any number of photons, as in a single-photon (SPAD) camera."""
+
+    def __post_init__(self) -> None:
+        for name in _LEAST:
+            object.__setattr__(self, name, _checked(name, getattr(self, name)))
+        if len({np.shape(getattr(self, name)) for name in _LEAST} - {()}) > 1:
+            raise InputError("The camera's maps differ in shape. Give each the shape of one frame.")
+        if self.saturation is not None:
+            level = _numbers("saturation", self.saturation)
+            if level.ndim or not level > np.median(self.offset):
+                raise InputError(
+                    f"saturation must be one grey level above the offset, or None, not {self.saturation!r}."
+                )
+            object.__setattr__(self, "saturation", float(level))
+        if not isinstance(self.binary, bool | np.bool_):
+            raise InputError(f"binary must be True or False, not {self.binary!r}.")
+        object.__setattr__(self, "binary", bool(self.binary))
+        if self.binary and (np.any(self.read_noise) or np.any(self.excess_noise != 1)):
+            raise InputError("A binary camera has no read noise and no excess noise. Leave both out.")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Camera) and all(
+            np.array_equal(value, getattr(other, name)) for name, value in self.state().items()
+        )
+
+    def __hash__(self) -> int:
+        return hash(tuple(np.shape(value) or value for value in self.state().values()))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the maps, or () if there are none."""
+        return np.broadcast_shapes(*(np.shape(getattr(self, name)) for name in _LEAST))
+
+    def variance(self, mean: Setting) -> Setting:
+        """The variance of a pixel with this mean, both in grey levels."""
+        return self.gain * self.excess_noise**2 * (mean - self.offset) + (self.gain * self.read_noise) ** 2
+
+    def crop(self, rows: slice, columns: slice) -> Camera:
+        """The camera for a part of the sensor."""
+        if not self.shape:
+            return self
+        return Camera(**{k: v[rows, columns] if np.ndim(v) else v for k, v in self.state().items()})
+
+    def summary(self) -> dict[str, Any]:
+        """The settings as JSON values, with each map's median in its place."""
+        return {k: float(np.median(v)) if np.ndim(v) else v for k, v in self.state().items()}
+
+    def state(self) -> dict[str, Any]:
+        """The arguments that remake this camera."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a NumPy `.npz` archive, under exactly this name."""
+        arrays = {name: value for name, value in self.state().items() if value is not None}
+        try:
+            with Path(path).open("wb") as file:
+                np.savez(file, format=FORMAT, version=VERSION, **arrays)
+        except OSError as error:
+            raise FileError(f"Cannot write the camera to {path}: {error.strerror}.") from error
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read what `save` or `photonbayes calibrate` wrote."""
+        try:
+            with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+                stored = {name: v if v.ndim else v.item() for name, v in archive.items()}
+            if stored.pop("format") != FORMAT:
+                raise KeyError("format")
+            if (version := stored.pop("version")) > VERSION:
+                raise FileError(f"{path} is a camera file of version {version}. Update photonbayes.")
+            return cls(**stored)
+        except OSError as error:
+            raise FileError(f"Cannot read the camera {path}: {error.strerror}.") from error
+        except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile) as error:
+            raise FileError(
+                f"{path} is not a camera file, or is damaged. Make one with `photonbayes calibrate`."
+            ) from error
+
+
+def _numbers(name: str, value: Any) -> np.ndarray:
+    array = np.asarray(value)
+    if array.dtype.kind not in "iuf":
+        raise InputError(f"The camera's {name} must be a real number, not {value!r}.")
+    return array
+
+
+def _checked(name: str, value: Any) -> Setting:
+    array = _numbers(name, value).astype(np.float64)
+    if array.ndim not in (0, 2) or not array.size:
+        raise InputError(f"The camera's {name} must be a number or a 2-D map, not of shape {array.shape}.")
+    if not np.all(np.isfinite(array) & (array >= _LEAST[name])):
+        found = "everywhere in its map" if array.ndim else f"but is {value!r}"
+        raise InputError(f"The camera's {name} must be {_WANTED[name]} {found}.")
+    array.flags.writeable = False
+    return array if array.ndim else float(array)

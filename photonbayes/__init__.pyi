@@ -1,3 +1,4 @@
+from .bayes.gamma import Gamma as Gamma
 from .detector import Camera as Camera
 from .detector import calibrate as calibrate
 from .errors import PhotonBayesError as PhotonBayesError

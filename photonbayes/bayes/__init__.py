@@ -1,0 +1,1 @@
+"""Distributions, evidence and decisions. Nothing here knows of images."""

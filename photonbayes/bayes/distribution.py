@@ -1,0 +1,113 @@
+"""What the conjugate families have in common."""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import ABC, abstractmethod
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from .arguments import Values, check_level, common_shape
+
+Loss = Literal["squared", "absolute", "zero-one", "window"]
+Seed = int | np.random.Generator | None
+
+
+class Distribution(ABC):
+    """A belief about each element of an array. Subclasses are frozen dataclasses of their parameters."""
+
+    @property
+    @abstractmethod
+    def mean(self) -> Values: ...
+
+    @property
+    @abstractmethod
+    def variance(self) -> Values: ...
+
+    @property
+    @abstractmethod
+    def mode(self) -> Values: ...
+
+    @abstractmethod
+    def quantile(self, p: ArrayLike) -> Values: ...
+
+    @abstractmethod
+    def cdf(self, x: ArrayLike) -> Values: ...
+
+    @abstractmethod
+    def probability_above(self, threshold: ArrayLike) -> Values: ...
+
+    @abstractmethod
+    def best_window(self, half_width: ArrayLike) -> Values: ...
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the arrays that the summaries return."""
+        return common_shape(**self._parameters)
+
+    @property
+    def std(self) -> Values:
+        return np.sqrt(self.variance)
+
+    @property
+    def median(self) -> Values:
+        return self.quantile(0.5)
+
+    def interval(self, level: float = 0.9) -> tuple[Values, Values]:
+        """The lower and upper ends of the equal-tailed credible interval."""
+        tail = (1 - check_level(level)) / 2
+        return self.quantile(tail), self.quantile(1 - tail)
+
+    def width(self, level: float = 0.9) -> Values:
+        """The length of the equal-tailed credible interval."""
+        lower, upper = self.interval(level)
+        return upper - lower
+
+    def estimate(self, loss: Loss = "squared", *, half_width: ArrayLike | None = None) -> Values:
+        """The estimate of least expected loss.
+
+        That is the mean for "squared", the median for "absolute" and the mode for "zero-one". The
+        "window" loss is 1 for a miss by more than `half_width`, and else 0.
+        """
+        if loss not in get_args(Loss):
+            raise InputError(f"loss must be one of {', '.join(get_args(Loss))}, not {loss!r}.")
+        if (loss == "window") != (half_width is not None):
+            raise InputError('Give half_width with the loss "window", and with no other.')
+        if half_width is not None:
+            return self.best_window(half_width)
+        return getattr(self, {"squared": "mean", "absolute": "median", "zero-one": "mode"}[loss])
+
+    def __getitem__(self, index: Any) -> Self:
+        shape = self.shape
+        return type(self)(*(np.broadcast_to(value, shape)[index] for value in self._parameters.values()))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Distribution) or type(other) is not type(self):
+            return NotImplemented
+        return all(map(np.array_equal, self._parameters.values(), other._parameters.values()))
+
+    def __hash__(self) -> int:
+        return hash((type(self), self.shape))
+
+    @property
+    def _parameters(self) -> dict[str, Values]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
+
+    def _store(self, **parameters: Values) -> None:
+        """Replace the parameters as given by their checked forms."""
+        common_shape(**parameters)
+        for name, value in parameters.items():
+            object.__setattr__(self, name, value)
+
+    def _typed(self, values: Values) -> Values:
+        """Values that were computed in float64, in the parameters' type."""
+        return np.asarray(values, np.result_type(*self._parameters.values()))[()]
+
+    def _sample_shape(self, size: int | tuple[int, ...]) -> tuple[int, ...]:
+        draws = np.atleast_1d(size)
+        if draws.size and (draws.dtype.kind not in "iu" or draws.min() < 0):
+            raise InputError(f"size must be a whole number of at least 0, or a tuple of them, not {size!r}.")
+        return (*draws.tolist(), *self.shape)

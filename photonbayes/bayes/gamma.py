@@ -1,0 +1,178 @@
+"""The gamma distribution: what is believed about a rate of photons."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from ..errors import InputError
+from .arguments import Values, check_level, common_shape, non_negative, observed, positive, probability, real
+from .distribution import Distribution, Seed
+from .tables import tabulated
+
+
+@dataclass(frozen=True, eq=False)
+class Gamma(Distribution):
+    """Gamma distributions of shape `alpha` and rate `beta`, elementwise.
+
+    Think of `alpha` photons seen in `beta` exposures. Float32 arrays give float32 results. A parameter
+    of 0 makes an improper prior, which can be updated but has no summaries.
+
+    >>> posterior = Gamma(alpha=4, beta=0.8).update(counts=31, exposure=6.4)
+    >>> print(f"{posterior.mean:.2f} ± {posterior.std:.2f}")
+    4.86 ± 0.82
+    """
+
+    alpha: Values
+    beta: Values
+
+    def __post_init__(self) -> None:
+        try:
+            self._store(alpha=positive("alpha", self.alpha), beta=positive("beta", self.beta))
+            object.__setattr__(self, "_proper", True)
+        except InputError:
+            self._store(alpha=non_negative("alpha", self.alpha), beta=non_negative("beta", self.beta))
+            object.__setattr__(self, "_proper", False)
+
+    @classmethod
+    def from_moments(cls, mean: ArrayLike, variance: ArrayLike) -> Gamma:
+        centre, spread = positive("mean", mean), positive("variance", variance)
+        common_shape(mean=centre, variance=spread)
+        beta = centre / spread
+        return cls(centre * beta, beta)
+
+    @property
+    def proper(self) -> bool:
+        """Whether every element integrates to 1."""
+        return vars(self)["_proper"]
+
+    def update(self, counts: ArrayLike, exposure: ArrayLike = 1.0) -> Gamma:
+        """The posterior after `counts` photons in `exposure`. A count of NaN is missing and changes nothing."""
+        counts, exposure = self._observed(counts, exposure)
+        return Gamma(self.alpha + counts, self.beta + exposure)
+
+    @property
+    def mean(self) -> Values:
+        self._require_proper()
+        return self.alpha / self.beta
+
+    @property
+    def variance(self) -> Values:
+        return self._scaled(self.mean)
+
+    @property
+    def std(self) -> Values:
+        return self._scaled(np.sqrt(self.alpha))
+
+    @property
+    def mode(self) -> Values:
+        """The most probable rate: 0 for a shape of 1 or less."""
+        excess = np.maximum(self.alpha, 1) if np.ndim(self.alpha) else max(self.alpha, 1.0)
+        excess -= 1
+        return self._scaled(excess)
+
+    def quantile(self, p: ArrayLike) -> Values:
+        """The rate that is not exceeded with probability `p`."""
+        chance = probability("p", p)
+        if np.ndim(chance) == 0 and 0 < chance < 1:
+            return self._scaled(tabulated(special.gammaincinv, self.alpha, chance))
+        common_shape(p=chance, alpha=self.alpha, beta=self.beta)
+        return self._typed(self._scaled(special.gammaincinv(self.alpha, chance, dtype=np.float64)))
+
+    def width(self, level: float = 0.9) -> Values:
+        return self._scaled(tabulated(_width, self.alpha, check_level(level)))
+
+    def cdf(self, x: ArrayLike) -> Values:
+        """The probability that the rate is at most `x`."""
+        return self._typed(special.gammainc(self.alpha, self._standard("x", x)))
+
+    def probability_above(self, threshold: ArrayLike) -> Values:
+        """The probability that the rate exceeds `threshold`."""
+        return self._typed(special.gammaincc(self.alpha, self._standard("threshold", threshold)))
+
+    def best_window(self, half_width: ArrayLike) -> Values:
+        """The centre of the most probable window of this half-width."""
+        reach = positive("half_width", half_width)
+        length = 2 * self._standard("half_width", reach)
+        return self._typed(_window_start(np.float64(self.alpha), length) / self.beta + reach)
+
+    def highest_density_interval(self, level: float = 0.9) -> tuple[Values, Values]:
+        """The shortest credible interval. It starts at 0 for a shape of 1 or less."""
+        self._require_proper()
+        alpha = np.asarray(self.alpha, np.float64)
+        length = _shortest_length(alpha.reshape(-1), check_level(level)).reshape(alpha.shape)
+        start = _window_start(alpha, length)
+        return self._typed(start / self.beta), self._typed((start + length) / self.beta)
+
+    def sample(self, size: int | tuple[int, ...] = (), *, seed: Seed = None) -> Values:
+        """Random rates, of shape `size + self.shape`."""
+        draws = np.random.default_rng(seed).standard_gamma(self.alpha, self._sample_shape(size))
+        return self._typed(self._scaled(draws))
+
+    def _require_proper(self) -> None:
+        if not self.proper:
+            raise InputError(
+                "This gamma is improper, since alpha or beta is 0. Update it with some photons first, "
+                "or start from a prior with both above 0."
+            )
+
+    def _observed(self, counts: ArrayLike, exposure: ArrayLike) -> tuple[Values, Values]:
+        counts, exposure = observed(counts, exposure)
+        common_shape(counts=counts, exposure=exposure, alpha=self.alpha, beta=self.beta)
+        return counts, exposure
+
+    def _standard(self, name: str, rate: ArrayLike) -> Values:
+        """A rate on the scale where beta is 1, in float64."""
+        self._require_proper()
+        values = real(name, rate)
+        common_shape(**{name: values}, alpha=self.alpha, beta=self.beta)
+        if np.isnan(values).any():
+            raise InputError(f"{name} must be a number, not NaN.")
+        return np.multiply(np.maximum(values, 0), self.beta, dtype=np.float64)
+
+    def _scaled(self, fresh: Values) -> Values:
+        """Divide by beta, in place if that can be done."""
+        self._require_proper()
+        if np.ndim(fresh) == 0:
+            return float(fresh) / self.beta
+        fits = np.shape(self.beta) in ((), fresh.shape) and np.result_type(fresh, self.beta) == fresh.dtype
+        return np.divide(fresh, self.beta, out=fresh if fits else None)
+
+
+def _width(alpha: Values, level: float) -> Values:
+    tail = (1 - level) / 2
+    return special.gammaincinv(alpha, 1 - tail) - special.gammaincinv(alpha, tail)
+
+
+def _window_start(alpha: Values, length: Values) -> Values:
+    """Where the most probable window of Gamma(alpha, 1) starts: the density is the same at both ends."""
+    with np.errstate(divide="ignore", over="ignore"):
+        return length / np.expm1(length / np.maximum(alpha - 1, 0))
+
+
+def _shortest_length(alpha: np.ndarray, level: float) -> np.ndarray:
+    """The length at which the most probable window holds `level`.
+
+    Its mass is concave in the length, with the density at its ends for a slope, so Newton's method climbs
+    to the root from below. No density exceeds 1 / std where alpha > 1, which gives a start below it.
+    """
+    peaked = alpha > 1
+    length = level * np.sqrt(alpha)
+    length[~peaked] = special.gammaincinv(alpha[~peaked], level)
+    active = np.flatnonzero(peaked)
+    for _ in range(60):
+        a, span = alpha[active], length[active]
+        start = _window_start(a, span)
+        end = start + span
+        outside = special.gammainc(a, start) + special.gammaincc(a, end)
+        # Stirling's form of the density is close enough for a slope, and keeps its digits at any shape.
+        log_density = a * (np.log(end / a) - (end - a) / a) + np.log(np.sqrt(a / (2 * np.pi)) / end)
+        step = (outside - (1 - level)) / np.exp(log_density - 1 / (12 * a + 0.4 / a))
+        length[active] += step
+        active = active[np.abs(step) > 1e-10 * span]
+        if not active.size:
+            break
+    return length

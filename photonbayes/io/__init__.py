@@ -1,0 +1,5 @@
+"""Files, folders and arrays in, as lazy stacks with named axes; maps out."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

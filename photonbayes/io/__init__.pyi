@@ -1,0 +1,16 @@
+from .arrays import as_stack as as_stack
+from .atomic import atomic_path as atomic_path
+from .atomic import write_json as write_json
+from .discovery import Discovery as Discovery
+from .discovery import Job as Job
+from .discovery import discover as discover
+from .encoding import Encoding as Encoding
+from .maps import MapSpec as MapSpec
+from .maps import MapWriter as MapWriter
+from .maps import check_disk as check_disk
+from .maps import map_writer as map_writer
+from .maps import size_text as size_text
+from .metadata import Metadata as Metadata
+from .reading import read as read
+from .stack import Stack as Stack
+from .volumes import StackVolume as StackVolume

@@ -1,0 +1,62 @@
+"""Files that appear under their name only when they are whole."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..errors import FileError
+
+
+@contextlib.contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A path to write a file or folder to, which takes the place of `path` if the block ends well.
+
+    It has the same name, inside a hidden folder beside `path`: writers that go by the extension work, and
+    tools that collect a folder's images do not see it. What a killed run left there is cleared. Close the
+    file within the block, since Windows cannot move an open file.
+    """
+    path = Path(path)
+    scratch = scratch_folder(path)
+    try:
+        with writing(path):
+            shutil.rmtree(scratch, ignore_errors=True)
+            scratch.mkdir(parents=True)
+            partial = scratch / path.name
+            yield partial
+            if partial.is_dir() and path.exists():
+                path.replace(scratch / f"old {path.name}")
+            partial.replace(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def scratch_folder(path: Path) -> Path:
+    return path.with_name(f".{path.name}.part")
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's errors into ones that name the file and the way out."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.ENOSPC:
+            advice = "Free some space and run again."
+        elif isinstance(error, PermissionError):
+            advice = "Close it in other programs, or choose a folder that you may write to."
+        else:
+            advice = "Choose another place for the output."
+        raise FileError(f"Cannot write {path}: {error.strerror or error}. {advice}") from error
+
+
+def write_json(path: str | os.PathLike[str], content: Any) -> None:
+    """Write plain values as indented JSON, whole or not at all."""
+    with atomic_path(path) as partial:
+        partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")

@@ -1,0 +1,107 @@
+"""Sources that are built from other sources."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..blocks import Region, region_shape
+
+if TYPE_CHECKING:
+    from .stack import Source, Stack
+
+
+def flat_indices(region: Region, shape: tuple[int, ...]) -> np.ndarray:
+    """The places of a region's items in a C-ordered array of this shape."""
+    places = np.zeros(1, np.int64)
+    for part, length in zip(region, shape, strict=True):
+        places = (places[:, None] * length + np.arange(part.start, part.stop)).ravel()
+    return places
+
+
+@dataclass(frozen=True)
+class Joined:
+    """Stacks of one shape, laid out in C order along new leading dimensions."""
+
+    parts: Sequence[Stack]
+    grid: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.grid + self.parts[0].shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.parts[0].dtype
+
+    def __getitem__(self, region: Region, /) -> np.ndarray:
+        outer, inner = region[: len(self.grid)], region[len(self.grid) :]
+        places = flat_indices(outer, self.grid)
+        values = np.empty((len(places), *region_shape(inner)), self.dtype)
+        for row, place in enumerate(places):
+            values[row] = self.parts[place][inner]
+        return values.reshape(region_shape(region))
+
+
+@dataclass(frozen=True)
+class Regrouped:
+    """The planes of a stack, in the same order under other leading dimensions."""
+
+    stack: Stack
+    shape: tuple[int, ...]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.stack.dtype
+
+    def __getitem__(self, region: Region, /) -> np.ndarray:
+        places = flat_indices(region[:-2], self.shape[:-2])
+        values = np.empty((len(places), *region_shape(region[-2:])), self.dtype)
+        for row, place in enumerate(places):
+            values[row] = self.stack[*np.unravel_index(place, self.stack.shape[:-2]), *region[-2:]]
+        return values.reshape(region_shape(region))
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """True values from stored ones: a polynomial, lowest power first, and a code for NaN."""
+
+    source: Source
+    coefficients: tuple[float, ...]
+    dtype: np.dtype
+    missing: int | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.source.shape
+
+    def __getitem__(self, region: Region, /) -> np.ndarray:
+        stored = np.asarray(self.source[region])
+        values = np.empty(stored.shape, self.dtype)
+        for plane in itertools.product(*map(range, stored.shape[:-2])):  # Float64 for one plane at a time.
+            values[plane] = np.polynomial.polynomial.polyval(stored[plane], self.coefficients)
+        if self.missing is not None:
+            values[stored == self.missing] = np.nan
+        return values
+
+
+@dataclass(frozen=True)
+class Unmasked:
+    """A masked array with NaN where it is masked."""
+
+    array: np.ma.MaskedArray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.promote_types(self.array.dtype, np.float32)
+
+    def __getitem__(self, region: Region, /) -> np.ndarray:
+        return self.array[region].astype(self.dtype).filled(np.nan)

@@ -81,3 +81,10 @@ def observed(counts: ArrayLike, exposure: ArrayLike, name: str = "exposure") -> 
         seen, weight = np.nan_to_num(seen, nan=0, posinf=np.inf, neginf=-np.inf), weight * ~missing
         weight = np.asarray(weight, np.result_type(seen))
     return non_negative("counts", seen), weight
+
+
+def sample_shape(size: int | tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:
+    draws = np.atleast_1d(size)
+    if draws.size and (draws.dtype.kind not in "iu" or draws.min() < 0):
+        raise InputError(f"size must be a whole number of at least 0, or a tuple of them, not {size!r}.")
+    return (*draws.tolist(), *shape)

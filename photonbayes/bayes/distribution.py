@@ -105,9 +105,3 @@ class Distribution(ABC):
     def _typed(self, values: Values) -> Values:
         """Values that were computed in float64, in the parameters' type."""
         return np.asarray(values, np.result_type(*self._parameters.values()))[()]
-
-    def _sample_shape(self, size: int | tuple[int, ...]) -> tuple[int, ...]:
-        draws = np.atleast_1d(size)
-        if draws.size and (draws.dtype.kind not in "iu" or draws.min() < 0):
-            raise InputError(f"size must be a whole number of at least 0, or a tuple of them, not {size!r}.")
-        return (*draws.tolist(), *self.shape)

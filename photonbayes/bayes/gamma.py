@@ -9,8 +9,20 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ..errors import InputError
-from .arguments import Values, check_level, common_shape, non_negative, observed, positive, probability, real
+from .arguments import (
+    Values,
+    check_level,
+    common_shape,
+    non_negative,
+    observed,
+    positive,
+    probability,
+    real,
+    sample_shape,
+)
+from .censored import at_least, at_least_one
 from .distribution import Distribution, Seed
+from .predictive import Predictive
 from .tables import tabulated
 
 
@@ -44,15 +56,83 @@ class Gamma(Distribution):
         beta = centre / spread
         return cls(centre * beta, beta)
 
+    @classmethod
+    def jeffreys(cls) -> Gamma:
+        """The improper prior of density 1 / sqrt(rate), whose intervals nearly have their stated coverage."""
+        return cls(0.5, 0.0)
+
+    @classmethod
+    def log_uniform(cls) -> Gamma:
+        """The improper prior of density 1 / rate. Its posterior is proper after one photon."""
+        return cls(0.0, 0.0)
+
+    @classmethod
+    def maximum_entropy(cls, mean: ArrayLike, geometric_mean: ArrayLike | None = None) -> Gamma:
+        """The prior that assumes least, given the rate's mean and perhaps its geometric mean."""
+        centre = positive("mean", mean)
+        if geometric_mean is None:
+            return cls(1.0, 1 / centre)
+        typical = positive("geometric_mean", geometric_mean)
+        common_shape(mean=centre, geometric_mean=typical)
+        gap = np.log(np.divide(centre, typical, dtype=np.float64))
+        if np.any(gap < 1e-9):
+            raise InputError("geometric_mean must be below mean.")
+        alpha = 0.5 / gap
+        for _ in range(12):  # Newton's method on log(alpha) - digamma(alpha) = gap, from below.
+            alpha -= (np.log(alpha) - special.psi(alpha) - gap) / (1 / alpha - special.polygamma(1, alpha))
+        return cls(alpha, alpha / centre)
+
     @property
     def proper(self) -> bool:
         """Whether every element integrates to 1."""
         return vars(self)["_proper"]
 
     def update(self, counts: ArrayLike, exposure: ArrayLike = 1.0) -> Gamma:
-        """The posterior after `counts` photons in `exposure`. A count of NaN is missing and changes nothing."""
+        """The posterior after `counts` photons in `exposure`. NaN counts are missing and change nothing."""
         counts, exposure = self._observed(counts, exposure)
         return Gamma(self.alpha + counts, self.beta + exposure)
+
+    def update_at_least(self, counts: ArrayLike, exposure: ArrayLike = 1.0, *, times: ArrayLike = 1) -> Gamma:
+        """The posterior after a count known only to be `counts` or more, or after `times` such counts.
+
+        The exact posterior is no gamma. This is the gamma with its mean and variance.
+        """
+        self._require_proper()
+        counts, exposure = self._observed(counts, exposure)
+        repeats = non_negative("times", times)
+        common_shape(times=repeats, counts=counts, exposure=exposure, alpha=self.alpha, beta=self.beta)
+        if np.any(repeats % 1):
+            raise InputError("times must be a whole number.")
+        if np.any((exposure == 0) & (counts > 0)):
+            raise InputError("exposure must be above 0 wherever a photon was seen.")
+        if np.ndim(counts) == np.ndim(repeats) == 0 and counts == repeats == 1:
+            alpha, beta = at_least_one(self.alpha, self.beta / exposure)
+            return Gamma(alpha, beta * exposure)
+        dtype = np.result_type(self.alpha, self.beta, counts, exposure)
+        unit = np.where(exposure > 0, exposure, 1.0)
+        mean, variance, _ = at_least(self.alpha, np.divide(self.beta, unit, dtype=float), counts, repeats)
+        return Gamma((mean**2 / variance).astype(dtype), (unit * mean / variance).astype(dtype))
+
+    def predictive(self, exposure: ArrayLike = 1.0) -> Predictive:
+        """The distribution of the count in one more exposure."""
+        self._require_proper()
+        duration = positive("exposure", exposure)
+        common_shape(exposure=duration, alpha=self.alpha, beta=self.beta)
+        return Predictive(self.alpha, self.beta / duration)
+
+    def log_evidence(self, counts: ArrayLike, exposure: ArrayLike = 1.0) -> Values:
+        """The logarithm of the probability that this prior gave to the counts."""
+        return self.predictive(exposure).log_probability(counts)
+
+    def exposure_needed(self, *, std: ArrayLike | None = None, relative: ArrayLike | None = None) -> Values:
+        """The further exposure that brings the expected variance to `std**2` or `(relative * mean)**2`."""
+        if (std is None) == (relative is None):
+            raise InputError("Give the wanted precision as either std or relative, such as relative=0.05.")
+        name, given = ("std", std) if relative is None else ("relative", relative)
+        target = positive(name, np.asarray(given))
+        common_shape(**{name: target}, alpha=self.alpha, beta=self.beta)
+        variance = (target if relative is None else target * self.mean) ** 2
+        return np.maximum(self.mean / variance - self.beta, 0)
 
     @property
     def mean(self) -> Values:
@@ -109,7 +189,7 @@ class Gamma(Distribution):
 
     def sample(self, size: int | tuple[int, ...] = (), *, seed: Seed = None) -> Values:
         """Random rates, of shape `size + self.shape`."""
-        draws = np.random.default_rng(seed).standard_gamma(self.alpha, self._sample_shape(size))
+        draws = np.random.default_rng(seed).standard_gamma(self.alpha, sample_shape(size, self.shape))
         return self._typed(self._scaled(draws))
 
     def _require_proper(self) -> None:

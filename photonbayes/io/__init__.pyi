@@ -11,6 +11,7 @@ from .maps import check_disk as check_disk
 from .maps import map_writer as map_writer
 from .maps import size_text as size_text
 from .metadata import Metadata as Metadata
+from .overrides import parse_shape as parse_shape
 from .reading import read as read
 from .stack import Stack as Stack
 from .volumes import StackVolume as StackVolume

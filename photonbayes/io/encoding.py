@@ -14,7 +14,7 @@ from .sources import Calibrated
 if TYPE_CHECKING:
     from .stack import Source
 
-DTYPES = ("float32", "float16", "uint16", "uint8")
+DTYPES = ("float32", "uint16", "uint8")
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,40 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
-import tifffile
-
-from .arrays import as_stack
+from ..errors import FileError, InputError
+from .discovery import discover
+from .limits import listed
 from .stack import Stack
 
 
 def read(
-    path: str | os.PathLike[str], *, axes: str | None = None, shape: Sequence[int] | None = None
+    path: str | os.PathLike[str],
+    *,
+    axes: str | None = None,
+    shape: Sequence[int] | None = None,
+    series: int | None = None,
+    linked: bool = True,
 ) -> Stack:
-    """Open an image file, or a folder that holds one movie."""
-    from dataclasses import replace
+    """Open an image file, or a folder or wildcard pattern that holds one movie. Only headers are read.
 
-    return replace(as_stack(tifffile.imread(path), axes), name=Path(path).stem, files=(Path(path),))
+    Args:
+        path: TIFF, PNG, OME-Zarr, or with the `vendor` extra CZI, ND2 and LIF.
+        axes: Letters from PTZCYX and Q, in place of those that the file gives.
+        shape: Splits the planes into these axes, slowest first. One length may be -1, and those of Y and X
+            may be left out: `axes="TZCYX", shape=(-1, 5, 2)`.
+        series: Which stack to take, from 0, where the path holds several.
+        linked: Whether to take in the other files of a set that the header names.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path must be the name of a file or folder, not {type(path).__name__}.")
+    jobs = discover([path], grouping="auto" if linked else "batch", axes=axes, shape=shape).jobs
+    if series is None and len(jobs) > 1:
+        raise FileError(
+            f"{path} holds {len(jobs)} separate stacks, not one movie: {listed([job.name for job in jobs])}. "
+            f"Read one by its file name or with series=0 to {len(jobs) - 1}, or pass them all to "
+            "`photonbayes denoise`."
+        )
+    if series is not None and series not in range(len(jobs)):
+        raise InputError(f"series must be from 0 to {len(jobs) - 1} for {path}, not {series!r}.")
+    return jobs[series or 0].open()

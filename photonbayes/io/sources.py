@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,6 +47,32 @@ class Joined:
         for row, place in enumerate(places):
             values[row] = self.parts[place][inner]
         return values.reshape(region_shape(region))
+
+
+@dataclass(frozen=True)
+class Chained:
+    """Stacks one after the other along their first axis."""
+
+    parts: Sequence[Stack]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *itertools.accumulate(map(len, self.parts))]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self._starts[-1], *self.parts[0].shape[1:])
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.parts[0].dtype
+
+    def __getitem__(self, region: Region, /) -> np.ndarray:
+        values = np.empty(region_shape(region), self.dtype)
+        for row, index in enumerate(range(region[0].start, region[0].stop)):
+            part = bisect.bisect_right(self._starts, index) - 1
+            values[row] = self.parts[part][index - self._starts[part], *region[1:]]
+        return values
 
 
 @dataclass(frozen=True)

@@ -87,8 +87,8 @@ def _options(spec: MapSpec) -> dict[str, Any]:
     options["software"] = f"photonbayes {__version__}"
     # Noise can grow when it is compressed, by up to a half with LZW.
     big = spec.nbytes * (1.5 if spec.compression else 1) > _CLASSIC_LIMIT
-    if big or spec.stored_shape[0] > 1 or spec.compression == "zstd" or spec.encoding.dtype == "float16":
-        return options | _ome_options(spec, tags) | {"bigtiff": big}
+    if big or spec.stored_shape[0] > 1 or spec.compression == "zstd":
+        return options | _ome_options(spec) | {"bigtiff": big}
     return options | _imagej_options(spec)
 
 
@@ -114,7 +114,7 @@ def _imagej_options(spec: MapSpec) -> dict[str, Any]:
     return options
 
 
-def _ome_options(spec: MapSpec, tags: list[Any]) -> dict[str, Any]:
+def _ome_options(spec: MapSpec) -> dict[str, Any]:
     """Each position is an OME image. A second description lets tifffile, and so napari, see them all."""
     metadata = spec.metadata
     positions, frames, slices, channels, height, width = spec.stored_shape
@@ -123,13 +123,13 @@ def _ome_options(spec: MapSpec, tags: list[Any]) -> dict[str, Any]:
         "PhysicalSizeY": metadata.step("Y"),
         "PhysicalSizeZ": metadata.z_step,
         "TimeIncrement": metadata.frame_interval,
-        "Channel": metadata.channel_names and {"Name": [_xml_text(name) for name in _channel_names(spec)]},
-        "Description": _xml_text(_summary(spec)),
+        "Channel": metadata.channel_names and {"Name": _channel_names(spec)},
+        "Description": _summary(spec),
     }
     xml = tifffile.OmeXml()
     for _ in range(positions):
         xml.addimage(
-            "float32" if spec.encoding.dtype == "float16" else spec.encoding.dtype,
+            spec.encoding.dtype,
             (frames, slices, channels, height, width),
             (frames * slices * channels, 1, 1, height, width, 1),
             axes="TZCYX",
@@ -137,10 +137,9 @@ def _ome_options(spec: MapSpec, tags: list[Any]) -> dict[str, Any]:
         )
     order = Roles.of(spec.axes).order
     shape, axes = [spec.shape[dim] for dim in order], "".join(spec.axes[dim] for dim in order)
-    if positions > 1:
-        tags.append((270, "s", 0, json.dumps({"shape": shape, "axes": axes}), True))
     description = xml.tostring(declaration=True).encode("ascii", "xmlcharrefreplace")
-    options = {"shape": shape, "description": description, "metadata": None, "ome": False}
+    options = {"shape": shape, "description": description, "ome": False}
+    options["metadata"] = {"axes": axes} if positions > 1 else None
     if metadata.pixel_size:
         resolution = (1e4 / metadata.pixel_size, 1e4 / (metadata.step("Y") or 1))
         options |= {"resolution": resolution, "resolutionunit": "centimeter"}
@@ -149,10 +148,6 @@ def _ome_options(spec: MapSpec, tags: list[Any]) -> dict[str, Any]:
 
 def _channel_names(spec: MapSpec) -> list[str]:
     return [re.sub(r"[\x00-\x1f\ud800-\udfff]", " ", name) for name in spec.metadata.channel_names or ()]
-
-
-def _xml_text(text: str) -> str:
-    return text
 
 
 def _summary(spec: MapSpec) -> str:

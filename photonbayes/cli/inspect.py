@@ -1,0 +1,96 @@
+"""`photonbayes inspect`."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from ..errors import InputError, PhotonBayesError
+
+if TYPE_CHECKING:
+    from ..io import Job, Stack
+
+_UNITS = {"pixel_size": "um", "z_step": "um", "frame_interval": "s"}
+
+
+def inspect(
+    path: str,
+    /,
+    *,
+    as_json: Annotated[bool, Parameter(name="--json", negative=())] = False,
+    axes: str | None = None,
+    shape: str | None = None,
+    movie: Annotated[bool, Parameter(negative=())] = False,
+    batch: Annotated[bool, Parameter(negative=())] = False,
+) -> int:
+    """Show how a file or folder is read: its axes, shape, type and scales.
+
+    Parameters
+    ----------
+    path
+        A file, a folder or a wildcard pattern.
+    as_json
+        Print JSON. For a batch, the stacks are listed under "stacks".
+    axes
+        Letters from PTZCYX and Q, in place of those that the file gives.
+    shape
+        Lengths of the stack axes, such as 100,5,2, to de-interleave the planes. One may be -1.
+    movie
+        Join the files of each folder into one movie.
+    batch
+        Take every file on its own.
+    """
+    from ..io import discover, parse_shape
+
+    if movie and batch:
+        raise InputError("Choose --movie or --batch, not both.")
+    grouping: Any = "movie" if movie else "batch" if batch else "auto"
+    found = discover([path], grouping=grouping, axes=axes, shape=parse_shape(shape))
+    if len(found.jobs) == 1:
+        reports = [describe(found.jobs[0].open())]
+        result = reports[0] | {"summary": found.summary}
+    else:
+        reports = [_report(job) for job in found.jobs]
+        result = {"summary": found.summary, "stacks": reports}
+    print(json.dumps(result, indent=2) if as_json else "\n\n".join([found.summary, *map(_text, reports)]))
+    return int(any("error" in report for report in reports))
+
+
+def describe(stack: Stack) -> dict[str, Any]:
+    """What is known about a stack, in JSON values."""
+    return {
+        "name": stack.name,
+        "format": stack.format,
+        "axes": stack.axes,
+        "shape": list(stack.shape),
+        "dtype": stack.dtype.name,
+        "pixel_size": stack.pixel_size,
+        "z_step": stack.z_step,
+        "frame_interval": stack.frame_interval,
+        "channel_names": stack.channel_names,
+        "map": stack.map_name,
+        "notes": stack.notes,
+        "files": [str(file) for file in stack.files],
+    }
+
+
+def _report(job: Job) -> dict[str, Any]:
+    try:
+        return describe(job.open()) | {"name": job.name.as_posix()}
+    except PhotonBayesError as error:
+        return {"name": job.name.as_posix(), "error": str(error)}
+
+
+def _text(report: dict[str, Any]) -> str:
+    lines = [report["name"]]
+    for key, value in report.items():
+        if key in _UNITS:
+            needed = {"z_step": "Z", "frame_interval": "T"}.get(key, "X") in report["axes"]
+            value = f"{value:.6g} {_UNITS[key]}" if value else needed and "unknown"
+        elif isinstance(value, list | tuple):
+            value = {"shape": " x ", "notes": " "}.get(key, ", ").join(map(str, value))
+        if value and key not in ("name", "files"):
+            lines.append(f"  {key.replace('_', ' '):16}{value}")
+    return "\n".join(lines)

@@ -1,0 +1,66 @@
+"""Sizes past which a header is taken to be damaged, and the errors for data that is not all there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import FileError
+
+MAX_PLANES = 5_000_000
+MAX_VALUES = 2**46
+MAX_PIECE_BYTES = 2**30
+"""For what can only be unpacked whole: a compressed strip, tile or chunk, or a PNG."""
+MAX_COMPRESSION = 2**16
+
+ALONE = "To read only what this file holds, use --batch (linked=False in Python)."
+
+
+class IncompleteError(FileError):
+    """Planes are missing. `files` are those that belong to the damaged set, so it is reported just once."""
+
+    files: tuple[Path, ...] = ()
+
+    def of(self, files: Iterable[Path]) -> IncompleteError:
+        self.files = tuple(files)
+        return self
+
+
+def absurd(path: Path, claim: str) -> FileError:
+    return FileError(f"The header of {path} claims {claim}. The file is damaged: copy or export it again.")
+
+
+def cut_off(path: Path, present: int, total: int | None = None) -> IncompleteError:
+    """Planes are counted from 1 here, as viewers count them."""
+    if total is None:
+        lost = f"plane {present + 1} and any after it are"
+    else:
+        lost = (
+            f"plane {total} of {total} is" if present + 1 == total else f"planes {present + 1} to {total} are"
+        )
+    return IncompleteError(
+        f"{path} is cut off, or its header is wrong: {lost} missing. Copy or export it again."
+    )
+
+
+def planes_text(indices: np.ndarray, axes: str, shape: Sequence[int]) -> str:
+    """Rows of indices in words.
+
+    >>> planes_text(np.array([[4, 0, 1]]), "TZC", (9, 1, 2))
+    '(T=4, C=1)'
+    """
+    long = [dim for dim, length in enumerate(shape) if length > 1] or [0]
+    names = [f"({', '.join(f'{axes[dim]}={row[dim]}' for dim in long)})" for row in indices[:5]]
+    return listed(names, len(indices))
+
+
+def listed(names: Sequence[object], total: int | None = None) -> str:
+    """The first few of many.
+
+    >>> listed("abcdefg")
+    'a, b, c, d, e and 2 more'
+    """
+    more = (total or len(names)) - 5
+    return ", ".join(map(str, names[:5])) + (f" and {more} more" if more > 0 else "")

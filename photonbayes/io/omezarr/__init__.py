@@ -1,0 +1,1 @@
+"""OME-Zarr, which needs the extra `zarr`."""

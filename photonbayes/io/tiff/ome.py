@@ -1,0 +1,188 @@
+"""OME-TIFF, in one file or many."""
+
+from __future__ import annotations
+
+import math
+import struct
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import numpy as np
+import tifffile
+
+from ...errors import FileError
+from ..limits import ALONE, MAX_PLANES, IncompleteError, absurd, listed
+from ..metadata import Metadata, microns, seconds
+from ..stack import Stack
+from .pages import PageFormat, Tiff, open_tiff
+from .planes import gridded, page_stack
+
+
+def read_ome(tiff: Tiff, linked: bool) -> list[Stack]:
+    """One stack for each image, or one with an axis P if the images are alike."""
+    found = ome_header(tiff)
+    if found is None:
+        return []
+    root, home = found
+    images = [
+        pixels for pixels in root.iterfind("{*}Image/{*}Pixels") if pixels.find("{*}TiffData") is not None
+    ]
+    places = file_places(root, home)
+    if tiff.path not in places.values() and home != tiff.path:
+        return []
+    if (count := sum(math.prod(_lengths(pixels).values()) for pixels in images)) > MAX_PLANES:
+        raise absurd(tiff.path, f"{count:,} planes, and {MAX_PLANES:,} is the limit")
+    if linked:
+        check_files(tiff.path, list(places.values()))
+    else:
+        places = {name: path for name, path in places.items() if path == tiff.path}
+    files = _Files(tiff, places)
+    try:
+        read = [image for pixels in images if (image := _image(pixels, files, linked))]
+    except FileError as error:
+        raise IncompleteError(str(error)).of(places.values()) from error
+    paths = list(files.numbers)
+    if len({(pages.shape, format, axes) for pages, format, axes, _ in read}) == 1:
+        _, format, axes, metadata = read[0]
+        read = [(np.stack([image[0] for image in read]), format, "P" + axes, metadata)]
+    return [page_stack(paths, *image, "OME-TIFF") for image in read]
+
+
+def ome_header(tiff: Tiff) -> tuple[Element, Path] | None:
+    """The XML that describes a file, and the file that holds it. None if it is absent or not XML."""
+    root, home = _parsed(tiff.first.description), tiff.path
+    if root is not None and (pointer := root.find("{*}BinaryOnly")) is not None:
+        home = tiff.path.parent / pointer.get("MetadataFile", "")
+        if not home.is_file():
+            return None
+        if home.suffix.lower() in (".ome", ".xml"):
+            root = _parsed(home.read_bytes())
+        else:
+            with open_tiff(home) as other:
+                root = _parsed(other.first.description)
+    return None if root is None else (root, home)
+
+
+def _parsed(text: str | bytes) -> Element | None:
+    try:
+        root = ElementTree.fromstring(text.strip())
+    except ElementTree.ParseError:
+        return None
+    return root if root.tag.rpartition("}")[2] == "OME" else None
+
+
+def file_places(root: Element, home: Path) -> dict[str | None, Path]:
+    """The path of each file that the XML names. The file that holds the XML may have been renamed."""
+    links = [data.find("{*}UUID") for data in root.iterfind(".//{*}TiffData")]
+    names = {
+        _file_name(link): link is None or (link.text or "").strip() == root.get("UUID") for link in links
+    }
+    lone = len(names) == 1 and home.suffix.lower() not in (".ome", ".xml")
+    return {
+        name: home if own or lone else home.parent / str(name).replace("\\", "/")
+        for name, own in names.items()
+    }
+
+
+def _file_name(link: Element | None) -> str | None:
+    return None if link is None else link.get("FileName") or link.text
+
+
+def check_files(path: Path, files: list[Path]) -> None:
+    if missing := [file.name for file in files if not file.is_file()]:
+        raise IncompleteError(
+            f"{path} is part of a set, of which these files are missing: {listed(missing)}. "
+            f"Put them in the same folder. {ALONE}"
+        ).of(files)
+
+
+@dataclass
+class _Files:
+    """The pages of the files of one set, each scanned once."""
+
+    opened: Tiff
+    places: dict[str | None, Path]
+    numbers: dict[Path, int] = field(default_factory=dict)
+    scanned: dict[Path, tuple[np.ndarray, dict[int, PageFormat]]] = field(default_factory=dict)
+
+    def pages(self, path: Path) -> tuple[np.ndarray, dict[int, PageFormat]]:
+        if path not in self.scanned:
+            if path == self.opened.path:
+                self._scan(self.opened)
+            else:
+                try:
+                    with open_tiff(path) as tiff:
+                        self._scan(tiff)
+                except (tifffile.TiffFileError, OSError, struct.error) as error:
+                    raise FileError(f"Cannot read {path}, a part of {self.opened.path}: {error}.") from error
+        return self.scanned[path]
+
+    def _scan(self, tiff: Tiff) -> None:
+        pages = tiff.pages.copy()
+        pages["file"] = self.numbers[tiff.path] = len(self.numbers)
+        self.scanned[tiff.path] = pages, {at: PageFormat.of(page) for at, page in tiff.models.items()}
+
+
+def _lengths(pixels: Element) -> dict[str, int]:
+    """The number of pages along T, Z and C, slowest axis first."""
+    lengths = {
+        letter: max(int(pixels.get(f"Size{letter}", 1)), 1)
+        for letter in pixels.get("DimensionOrder", "XYCZT")[:1:-1]
+    }
+    if (channel := pixels.find("{*}Channel")) is not None:
+        lengths["C"] = max(lengths["C"] // int(channel.get("SamplesPerPixel", 1)), 1)
+    return lengths
+
+
+def _image(
+    pixels: Element, files: _Files, linked: bool
+) -> tuple[np.ndarray, PageFormat, str, Metadata] | None:
+    lengths = _lengths(pixels)
+    axes, shape = "".join(lengths), tuple(lengths.values())
+    places, found, formats, short = [], [], set(), []
+    for data in pixels.iterfind("{*}TiffData"):
+        path = files.places.get(_file_name(data.find("{*}UUID")))
+        corner = [int(data.get(f"First{letter}", 0)) for letter in axes]
+        if path is None or not all(0 <= index < length for index, length in zip(corner, shape, strict=True)):
+            continue
+        pages, models = files.pages(path)
+        place, first = int(np.ravel_multi_index(corner, shape)), int(data.get("IFD", 0))
+        count = int(data.get("PlaneCount", data.get("NumPlanes", 1 if "IFD" in data.attrib else 0)))
+        count = min(count or MAX_PLANES, math.prod(shape) - place)
+        found.append(pages[first : first + count])
+        places.append(np.arange(place, place + len(found[-1])))
+        formats |= {models[model] for model in set(found[-1]["model"].tolist())}
+        if len(found[-1]) < count:
+            short.append(path.name)
+    if not found:
+        return None
+    if len(formats) > 1:
+        raise FileError(f"The planes of {files.opened.path} differ in size or type. {ALONE}")
+    indices = np.stack(np.unravel_index(np.concatenate(places), shape), 1)
+    whole = linked or bool(short)
+    table, missing = gridded(indices, np.concatenate(found), shape if whole else None, axes)
+    if missing:
+        cause = f": {listed(list(dict.fromkeys(short)))} is cut off" if short else ""
+        raise FileError(f"{files.opened.path} lacks the planes {missing}{cause}. Copy or export it again.")
+    channels = None if whole else np.unique(indices[:, axes.index("C")]).tolist()
+    return table, formats.pop(), axes, ome_metadata(pixels, channels)
+
+
+def ome_metadata(pixels: Element, channels: list[int] | None = None) -> Metadata:
+    width, height, depth = (
+        microns(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "um"))
+        for axis in "XYZ"
+    )
+    interval = seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
+    times = {
+        int(plane.get("TheT", 0)): seconds(plane.get("DeltaT"), plane.get("DeltaTUnit", "s")) or 0
+        for plane in pixels.iterfind("{*}Plane")
+        if plane.get("TheZ", "0") == plane.get("TheC", "0") == "0"
+    }
+    if interval is None and len(times) > 1:
+        interval = seconds(np.median(np.diff([times[frame] for frame in sorted(times)])))
+    names = [channel.get("Name", "") for channel in pixels.iterfind("{*}Channel")]
+    names = [name for index, name in enumerate(names) if channels is None or index in channels]
+    return Metadata(width, height, depth, interval, tuple(names) if any(names) else None)

@@ -12,6 +12,7 @@ from scipy import special
 
 from .arguments import Values
 from .predictive import log_negative_binomial
+from .roots import bisect
 
 
 class Censored(NamedTuple):
@@ -77,20 +78,14 @@ def _often(a: np.ndarray, b: np.ndarray, k: np.ndarray, times: np.ndarray) -> np
     def log_density(u: np.ndarray) -> np.ndarray:
         return a * u - b * np.exp(u) + times * _log_reached(k, u)
 
-    low, high = np.log(a / b), np.log((a + times * k) / b)
-    for _ in range(30):
-        peak = (low + high) / 2
-        pull = np.exp(k * peak - np.exp(peak) - special.gammaln(k) - _log_reached(k, peak))
-        rising = a + times * pull > b * np.exp(peak)
-        low, high = np.where(rising, peak, low), np.where(rising, high, peak)
-    top = log_density(peak)
+    def rising(u: np.ndarray) -> np.ndarray:
+        pull = np.exp(k * u - np.exp(u) - special.gammaln(k) - _log_reached(k, u))
+        return a + times * pull > b * np.exp(u)
 
-    sides = np.array([[-1.0], [1.0]])
-    reach, step = np.full((2, len(a)), -6.0), 6.0
-    for _ in range(9):  # How far, as a logarithm, to where the density has fallen by exp(-25).
-        with np.errstate(over="ignore"):
-            reach += np.where(log_density(peak + sides * np.exp(reach)) > top - 25, step, -step)
-        step /= 2
+    peak = bisect(rising, np.log(a / b), np.log((a + times * k) / b), steps=24)
+    top, sides = log_density(peak), np.array([[-1.0], [1.0]])
+    # How far it is, as a logarithm, to where the density has fallen by exp(-25).
+    reach = bisect(lambda far: log_density(peak + sides * np.exp(far)) > top - 25, -18.0, 6.0, steps=9)
     nodes, weights = np.polynomial.legendre.leggauss(32)
     offsets = (sides * np.exp(reach))[:, None] * (nodes[:, None] + 1) / 2
     mass = np.exp(log_density(peak + offsets) - top + reach[:, None]) * weights[:, None] / 2

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from .arguments import Values, check_level, common_shape
+from .arguments import Values, check_level, common_shape, real
 
 Loss = Literal["squared", "absolute", "zero-one", "window"]
 Seed = int | np.random.Generator | None
@@ -42,6 +42,12 @@ class Distribution(ABC):
 
     @abstractmethod
     def best_window(self, half_width: ArrayLike) -> Values: ...
+
+    @abstractmethod
+    def highest_density_interval(self, level: float = 0.9) -> tuple[Values, Values]: ...
+
+    @abstractmethod
+    def sample(self, size: int | tuple[int, ...] = (), *, seed: Seed = None) -> Values: ...
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -101,6 +107,17 @@ class Distribution(ABC):
         common_shape(**parameters)
         for name, value in parameters.items():
             object.__setattr__(self, name, value)
+
+    def _broadcasts(self, **arguments: Values) -> None:
+        common_shape(**arguments, **self._parameters)
+
+    def _point(self, name: str, value: ArrayLike) -> np.ndarray:
+        """A place at which to read the distribution, in float64."""
+        point = np.asarray(real(name, value), np.float64)
+        self._broadcasts(**{name: point})
+        if np.isnan(point).any():
+            raise InputError(f"{name} must be a number, not NaN.")
+        return point
 
     def _typed(self, values: Values) -> Values:
         """Values that were computed in float64, in the parameters' type."""

@@ -17,7 +17,6 @@ from .arguments import (
     observed,
     positive,
     probability,
-    real,
     sample_shape,
 )
 from .censored import at_least, at_least_one
@@ -100,7 +99,7 @@ class Gamma(Distribution):
         self._require_proper()
         counts, exposure = self._observed(counts, exposure)
         repeats = non_negative("times", times)
-        common_shape(times=repeats, counts=counts, exposure=exposure, alpha=self.alpha, beta=self.beta)
+        self._broadcasts(times=repeats, counts=counts, exposure=exposure)
         if np.any(repeats % 1):
             raise InputError("times must be a whole number.")
         if np.any((exposure == 0) & (counts > 0)):
@@ -117,7 +116,7 @@ class Gamma(Distribution):
         """The distribution of the count in one more exposure."""
         self._require_proper()
         duration = positive("exposure", exposure)
-        common_shape(exposure=duration, alpha=self.alpha, beta=self.beta)
+        self._broadcasts(exposure=duration)
         return Predictive(self.alpha, self.beta / duration)
 
     def log_evidence(self, counts: ArrayLike, exposure: ArrayLike = 1.0) -> Values:
@@ -130,7 +129,7 @@ class Gamma(Distribution):
             raise InputError("Give the wanted precision as either std or relative, such as relative=0.05.")
         name, given = ("std", std) if relative is None else ("relative", relative)
         target = positive(name, np.asarray(given))
-        common_shape(**{name: target}, alpha=self.alpha, beta=self.beta)
+        self._broadcasts(**{name: target})
         variance = (target if relative is None else target * self.mean) ** 2
         return np.maximum(self.mean / variance - self.beta, 0)
 
@@ -159,7 +158,7 @@ class Gamma(Distribution):
         chance = probability("p", p)
         if np.ndim(chance) == 0 and 0 < chance < 1:
             return self._scaled(tabulated(special.gammaincinv, self.alpha, chance))
-        common_shape(p=chance, alpha=self.alpha, beta=self.beta)
+        self._broadcasts(p=chance)
         return self._typed(self._scaled(special.gammaincinv(self.alpha, chance, dtype=np.float64)))
 
     def width(self, level: float = 0.9) -> Values:
@@ -201,17 +200,13 @@ class Gamma(Distribution):
 
     def _observed(self, counts: ArrayLike, exposure: ArrayLike) -> tuple[Values, Values]:
         counts, exposure = observed(counts, exposure)
-        common_shape(counts=counts, exposure=exposure, alpha=self.alpha, beta=self.beta)
+        self._broadcasts(counts=counts, exposure=exposure)
         return counts, exposure
 
     def _standard(self, name: str, rate: ArrayLike) -> Values:
         """A rate on the scale where beta is 1, in float64."""
         self._require_proper()
-        values = real(name, rate)
-        common_shape(**{name: values}, alpha=self.alpha, beta=self.beta)
-        if np.isnan(values).any():
-            raise InputError(f"{name} must be a number, not NaN.")
-        return np.multiply(np.maximum(values, 0), self.beta, dtype=np.float64)
+        return np.maximum(self._point(name, rate), 0) * self.beta
 
     def _scaled(self, fresh: Values) -> Values:
         """Divide by beta, in place if that can be done."""

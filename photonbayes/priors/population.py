@@ -142,7 +142,7 @@ class Census:
         total, pixels, number = self.kinds.total, self.kinds.pixels, self.number
         pooled = max((number * total).sum() / (number * pixels).sum(), 0)
         # Where the tiles differ by no more than their noise, the evidence grows with alpha for ever. The
-        # limit is Jeffreys' posterior from the other tiles, which keeps the intervals as wide as they must be.
+        # limit is Jeffreys' posterior from the other tiles, which keeps the intervals from collapsing.
         others = max((number * pixels).sum() - pixels.max(), pixels.max() / 1000)
         surest = Gamma(0.5 + pooled * others, others)
         if pooled == 0 or number.sum() == 1:
@@ -167,7 +167,7 @@ class Census:
 def _bulk(
     log_density: Callable[[np.ndarray], np.ndarray], limits: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Midpoint rules that close in on the mass of densities with one peak: nodes, and the log mass of each."""
+    """Midpoint rules that close in on the bulk of densities with one peak: the nodes and their log mass."""
     low, high = limits[..., :1], limits[..., 1:]
     for _ in range(12):
         step = (high - low) / _NODES

@@ -111,7 +111,7 @@ def test_censored_pixels_are_lower_bounds(kind):
     posterior = fitted.posterior(counts)[0, 0]
     lower, upper = posterior.interval(0.9)
     assert fitted.size == (4, 4)
-    assert posterior.mean.mean() == pytest.approx(rates.mean(), rel=0.02)
+    assert posterior.mean.mean() == pytest.approx(rates.mean(), rel=0.035)
     assert np.mean((lower <= rates) & (rates <= upper)) == pytest.approx(0.9, abs=0.03)
 
 

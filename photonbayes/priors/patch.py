@@ -17,7 +17,7 @@ from ..blocks import NO_HALO, Block, Halo
 from ..errors import InputError
 from .base import Effort, Progress
 from .population import Census, Population
-from .tiles import Tally, TiledGamma, Tiling
+from .tiles import Tally, Tiling
 
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 """The tile sizes among which the evidence picks."""
@@ -144,7 +144,8 @@ class FittedPatchPrior:
 
     def posterior(self, counts: Block) -> Gamma:
         def whole(tiling: Tiling) -> Gamma:
-            return TiledGamma(_single(self.population.posterior(tiling.tally())), tiling)
+            tiles = _single(self.population.posterior(tiling.tally()))
+            return Gamma(tiling.spread(tiles.alpha), tiling.spread(tiles.beta))
 
         return self._average(counts, whole)
 

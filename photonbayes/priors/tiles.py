@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..bayes.arguments import Values
-from ..bayes.gamma import Gamma
 from ..blocks import Block
 from ..jit import kernel
 
@@ -82,50 +78,6 @@ def _censored_pixels(block: Block) -> np.ndarray | None:
     """Where a count is only a lower bound, or None if nowhere."""
     censored = block.values > 0 if block.binary else block.saturated
     return censored if censored is not None and censored.any() else None
-
-
-class TiledGamma(Gamma):
-    """A gamma for each pixel, whose summaries are worked out once for each tile."""
-
-    _tiles: Gamma
-    _tiling: Tiling
-
-    def __init__(self, tiles: Gamma, tiling: Tiling) -> None:
-        # Only the tiling's geometry is kept, not the block's counts.
-        block = tiling.block
-        outline = Block(np.broadcast_to(np.float32(0), block.values.shape), block.core)
-        vars(self).update(
-            _tiles=tiles, _tiling=Tiling(outline, tiling.rows, tiling.columns), _proper=tiles.proper
-        )
-
-    @cached_property
-    def alpha(self) -> Values:
-        return self._tiling.spread(self._tiles.alpha)
-
-    @cached_property
-    def beta(self) -> Values:
-        return self._tiling.spread(self._tiles.beta)
-
-    @property
-    def mean(self) -> Values:
-        return self._tiling.spread(self._tiles.mean)
-
-    @property
-    def variance(self) -> Values:
-        return self._tiling.spread(self._tiles.variance)
-
-    @property
-    def mode(self) -> Values:
-        return self._tiling.spread(self._tiles.mode)
-
-    def quantile(self, p: ArrayLike) -> Values:
-        return super().quantile(p) if np.ndim(p) else self._tiling.spread(self._tiles.quantile(p))
-
-    def width(self, level: float = 0.9) -> Values:
-        return self._tiling.spread(self._tiles.width(level))
-
-    def __getitem__(self, index: Any) -> Any:
-        return Gamma(self.alpha[index], self.beta[index])
 
 
 @kernel

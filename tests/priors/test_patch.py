@@ -43,16 +43,6 @@ def test_ragged_tiles_and_missing_pixels_match_a_loop(numbers):
         assert posterior.beta[y, x] == pytest.approx((0.8 + 0.1 * np.isfinite(tile).sum()) / 0.1)
 
 
-def test_maps_from_tiles_equal_those_from_pixels():
-    counts = block(mosaic(4, 5)[1])
-    tiled = fit(counts, pb.PatchPrior(3)).posterior(counts)
-    plain = pb.Gamma(tiled.alpha, tiled.beta)
-    for name in ("mean", "median", "mode", "std", "variance"):
-        assert getattr(tiled, name).dtype == np.float32
-        np.testing.assert_array_equal(getattr(tiled, name), getattr(plain, name))
-    np.testing.assert_array_equal(tiled.width(0.8), plain.width(0.8))
-
-
 @pytest.mark.parametrize("options", [{}, {"shifts": 3}, {"hierarchical": True}])
 @pytest.mark.parametrize("method", ["prior", "posterior"])
 def test_blocks_do_not_matter(options, method):
@@ -63,7 +53,9 @@ def test_blocks_do_not_matter(options, method):
     region = (slice(1, 2), slice(0, 2), slice(7, 18), slice(13, 31))
     part = Block.read(volume, region, fitted.halo)
     part = replace(part, saturated=part.values >= 6)
-    assert getattr(fitted, method)(part)[...] == getattr(fitted, method)(whole)[region]
+    rates = getattr(fitted, method)(part)
+    assert rates == getattr(fitted, method)(whole)[region]
+    assert rates.alpha.dtype == rates.beta.dtype == np.float32
 
 
 def test_the_prior_leaves_out_the_pixels_own_count():

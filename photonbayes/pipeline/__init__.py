@@ -1,0 +1,1 @@
+"""Fit once, then blocks in and maps out: on threads, with Dask or on a cluster."""

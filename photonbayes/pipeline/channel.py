@@ -1,0 +1,35 @@
+"""The model of one channel: the step that every block takes, whoever asks for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from ..blocks import Block, Halo, Region, Volume
+from .tiling import added
+
+if TYPE_CHECKING:
+    from ..bayes.gamma import Gamma
+    from ..detector import Detector
+    from ..priors.base import FittedPrior
+
+Stage = Literal["prior", "posterior"]
+
+
+@dataclass(frozen=True)
+class ChannelModel:
+    detector: Detector
+    prior: FittedPrior
+
+    @property
+    def halo(self) -> Halo:
+        return added(self.detector.halo, self.prior.halo)
+
+    def with_mask(self, mask: np.ndarray | None) -> ChannelModel:
+        return self if mask is None else replace(self, detector=self.detector.with_mask(mask))
+
+    def rates(self, volume: Volume, region: Region, stage: Stage = "posterior") -> Gamma:
+        """The rate of each pixel of a region, before or after its own count is seen."""
+        return self.detector.posterior(Block.read(volume, region, self.halo), getattr(self.prior, stage))

@@ -1,0 +1,54 @@
+"""Maps in the kind of array that the image came in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..io.stack import Stack
+    from .graph import Graph
+    from .rates import Rates
+
+
+@dataclass(frozen=True)
+class Container:
+    lazy: Graph | None = None
+    """For a Dask array, the tasks that all its maps share."""
+    labels: Any = None
+    """For an xarray, one with the same dimensions and coordinates that holds no values."""
+
+    @classmethod
+    def of(cls, data: Any, rates: Rates) -> Container:
+        is_xarray = hasattr(data, "dims") and hasattr(data, "variable")
+        array = data.data if is_xarray and data.chunks else data
+        lazy = labels = None
+        if hasattr(array, "__dask_graph__") and not (is_xarray and not data.chunks):
+            from .graph import Graph
+
+            lazy = Graph.of(array, rates)
+        if is_xarray:
+            import numpy as np
+
+            labels = data.copy(data=np.broadcast_to(np.float32(0), data.shape))
+        return cls(lazy, labels)
+
+    def labelled(self, values: Any, view: Stack, name: str) -> Any:
+        if self.labels is None:
+            return values
+        part = self.labels[selection(view)]
+        # The attributes and the encoding describe the stored image, and could pack a map into integers.
+        return type(part)(values, coords=part.coords, dims=part.dims, name=name)
+
+
+def selection(view: Stack) -> tuple[int | slice | list[int], ...]:
+    """The index along each axis of the whole that gives a view."""
+    index: list[int | slice | list[int]] = []
+    for dim, pick in enumerate(view.picks):
+        if dim not in view.dims:
+            index.append(pick[0])
+        elif isinstance(pick, range) and pick.step > 0:
+            index.append(slice(pick.start, pick.stop, pick.step))
+        else:
+            index.append(list(pick))
+    return tuple(index)

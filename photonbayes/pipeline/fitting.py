@@ -1,0 +1,159 @@
+"""`fit` and `infer`: from an image to its model and its posterior."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..blocks import Block, Region, Volume
+from ..detector import Camera, Units, fit_detector
+from ..errors import InputError
+from ..io.arrays import as_stack
+from ..io.stack import Stack
+from ..priors.base import Effort, Prior, Progress
+from .buffers import CachedVolume, PlaneCache
+from .channel import ChannelModel
+from .masks import checked_mask, volume_mask
+from .model import Model
+from .posterior import Posterior
+from .sampling import Part, choose_samples
+from .scheduling import Meter, spread
+from .tiling import added
+
+Cameras = Camera | Sequence[Camera | None] | None
+
+
+def fit(
+    image: Any,
+    *,
+    axes: str | None = None,
+    effort: Effort = "normal",
+    prior: Prior | None = None,
+    camera: Cameras = None,
+    mask: ArrayLike | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Find the detector and fit the prior of each channel. Large data is sampled, not read whole.
+
+    Args:
+        image: A NumPy, xarray, Zarr or Dask array, a stack from `read`, or a path. NaN means missing.
+        axes: A letter from PTZCYX, or Q for unknown, for each axis. Images of 2 or 3 axes need none.
+        effort: "fast", "normal" or "best".
+        prior: By default `LocalPrior()`.
+        camera: One `Camera`, or one for each channel. By default it is estimated from the image.
+        mask: True at the pixels to leave out, in the shape of one frame or of the image.
+        progress: Gets the share that is done, from any thread, and may raise to cancel.
+    """
+    stack = as_stack(image, axes)
+    return Recipe(effort, prior, camera).fit([stack], [checked_mask(mask, stack)], progress)
+
+
+def infer(
+    image: Any,
+    *,
+    axes: str | None = None,
+    effort: Effort = "normal",
+    prior: Prior | None = None,
+    camera: Cameras = None,
+    mask: ArrayLike | None = None,
+    units: Units = "input",
+    progress: Progress | None = None,
+) -> Posterior:
+    """Fit a model to an image now, and return its posterior, whose maps are computed when they are read.
+
+    The arguments are those of `fit`. `units` is "input", or "photons" where the detector is known well
+    enough. An array in memory is copied, so later changes to it do not reach the result.
+    """
+    model = fit(image, axes=axes, effort=effort, prior=prior, camera=camera, mask=mask, progress=progress)
+    return model.infer(image, axes=axes, mask=mask, units=units)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of a fit."""
+
+    effort: Effort = "normal"
+    prior: Prior | None = None
+    camera: Cameras = None
+
+    def __post_init__(self) -> None:
+        if self.effort not in get_args(Effort):
+            raise InputError(f"effort must be one of {', '.join(get_args(Effort))}, not {self.effort!r}.")
+        if self.prior is not None and (
+            isinstance(self.prior, type) or not hasattr(self.prior, "sample_size")
+        ):
+            raise InputError(f"prior must be LocalPrior() or PatchPrior(), not {self.prior!r}.")
+        if not all(camera is None or isinstance(camera, Camera) for camera in self._cameras):
+            raise InputError(
+                f"camera must be a Camera, or a list with one for each channel, not {self.camera!r}."
+            )
+
+    @property
+    def _cameras(self) -> Sequence[Any]:
+        return self.camera if isinstance(self.camera, list | tuple) else [self.camera]
+
+    def fit(
+        self, stacks: Sequence[Stack], masks: Sequence[np.ndarray | None], progress: Progress | None = None
+    ) -> Model:
+        """One model for stacks that have the same channels, each with its checked mask."""
+        count = stacks[0].length("C")
+        cameras = [*self._cameras] * (count if len(self._cameras) == 1 else 1)
+        if len(cameras) != count:
+            raise InputError(
+                f"{stacks[0].name} has {count} channel(s), but {len(cameras)} cameras were given."
+            )
+        meter = Meter(count, progress)
+        channels = []
+        for number, camera in enumerate(cameras):
+            cache = PlaneCache()
+            parts = [
+                Part(CachedVolume(volume, cache), volume_mask(mask, volume))
+                for stack, mask in zip(stacks, masks, strict=True)
+                for volume in stack.volumes(number)
+            ]
+            name = stacks[0].name if count == 1 else f"Channel {number} of {stacks[0].name}"
+            channels.append(self._fit_channel(parts, camera, name, meter.part(1)))
+        return Model(tuple(channels), stacks[0].axes, self.effort)
+
+    def _fit_channel(
+        self, parts: list[Part], camera: Camera | None, name: str, progress: Progress
+    ) -> ChannelModel:
+        prior = self.prior or _default_prior()
+        meter = Meter(1, progress)
+        meter.advance(0)
+        volumes: list[Volume] = [part.volume for part in parts]
+        detector = fit_detector(volumes, camera, _masked_anywhere(parts)).with_mask(None)
+        meter.advance(0.05)
+        shape = max((volume.shape for volume in volumes), key=math.prod)
+        halo = added(detector.halo, prior.halo(shape))
+        cores = choose_samples(parts, prior.sample_size(shape, self.effort), halo)
+
+        def read(core: tuple[int, Region]) -> Block:
+            meter.advance(0.05 / len(cores))
+            part = parts[core[0]]
+            return detector.with_mask(part.mask).counts(Block.read(part.volume, core[1], halo))
+
+        blocks = spread(read, cores, 2**21)
+        if all(np.isnan(block.values[block.core]).all() for block in blocks):
+            raise InputError(f"{name} has nothing to fit: every pixel that was looked at is NaN or masked.")
+        fitted = prior.fit(blocks, self.effort, meter.part(0.9))
+        progress(1.0)
+        return ChannelModel(detector, fitted)
+
+
+def _default_prior() -> Prior:
+    from ..priors.local import LocalPrior
+
+    return LocalPrior()
+
+
+def _masked_anywhere(parts: Sequence[Part]) -> np.ndarray | None:
+    """One mask for all volumes, since they share a detector."""
+    masks = [part.mask for part in parts if part.mask is not None]
+    return functools.reduce(np.logical_or, masks) if masks else None

@@ -1,0 +1,106 @@
+"""Where maps go, and in what form."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Literal
+
+import numpy as np
+
+from ..blocks import Region
+from ..errors import FileError, InputError
+from ..io.encoding import Encoding
+from ..io.maps import MapSpec
+from ..io.stack import Stack
+from .rates import Rates
+from .readout import Map
+from .scheduling import spread
+from .tiling import contiguous_cell, grid
+
+Format = Literal["tiff", "zarr"]
+Span = tuple[float, float]
+
+_SUFFIXES = {"tiff": ".tif", "zarr": ".ome.zarr"}
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Path
+    maps: tuple[Map, ...]
+    format: Format = "tiff"
+    dtype: str = "float32"
+    compression: str | None = None
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.format not in _SUFFIXES:
+            raise InputError(f"format must be tiff or zarr, not {self.format!r}.")
+        if self.folder.is_file():
+            raise FileError(f"The output {self.folder} is a file. Name a folder for the maps.")
+        MapSpec("mean", (1, 1), "YX", encoding=Encoding(self.dtype), compression=self.compression)
+
+    @property
+    def scaled(self) -> bool:
+        """Whether the values must be known roughly before they can be stored."""
+        return Encoding(self.dtype).missing is not None
+
+    def path(self, summary: Map, name: PurePath) -> Path:
+        """Each map has a folder of its own, because some tools join every TIFF of a folder."""
+        return (
+            self.folder / summary.name / name.parent / f"{name.name}_{summary.name}{_SUFFIXES[self.format]}"
+        )
+
+    def encoding(self, spans: Iterable[Span]) -> Encoding:
+        """One encoding that holds all these ranges of values. `spans` is used for integers only."""
+        if not self.scaled:
+            return Encoding(self.dtype)
+        lows, highs = zip(*spans, strict=True)
+        return Encoding.spanning(self.dtype, min(lows), max(highs))
+
+    def spec(
+        self, summary: Map, view: Stack, encoding: Encoding, chunks: tuple[int, ...] | None = None
+    ) -> MapSpec:
+        if summary.name == "probability":
+            encoding = Encoding.spanning(self.dtype, 0, 1)
+        return MapSpec.like(
+            view, summary.name, encoding=encoding, compression=self.compression, chunks=chunks
+        )
+
+    def nbytes(self, view: Stack, maps: Sequence[Map]) -> int:
+        """The most that these maps take on disk once they are written."""
+        return sum(self.spec(summary, view, Encoding(self.dtype)).nbytes for summary in maps)
+
+
+def value_span(rates: Rates, view: Stack) -> Span:
+    """The range that the maps of a view stay in, from one pass over its image."""
+
+    def brightest(region: Region) -> float:
+        return float(np.nan_to_num(np.fmax.reduce(view[region], axis=None), nan=-math.inf))
+
+    peak = max(spread(brightest, list(grid(view.shape, contiguous_cell(view.shape, 2**22))), 2**22))
+    frame = tuple(slice(0, n) for n in (1, 1, rates.stack.length("Y"), rates.stack.length("X")))
+    rate = 0.0
+    for channel in rates.model.channels:
+        scale, shift = channel.detector.affine(frame, "input")
+        rate = max(rate, float(np.max((peak - shift) / scale)))
+    rate += 5 * math.sqrt(rate) + 10  # Room for the upper end of an interval.
+    return float(rates.readout.shift.min()), float(np.max(rates.readout.scale * rate + rates.readout.shift))
+
+
+def protect_inputs(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to write to an input, whatever link leads to it."""
+
+    def identity(path: Path) -> tuple[int, int] | Path:
+        status = path.stat()
+        return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
+
+    if existing := [path for path in targets if path.exists()]:
+        taken = {identity(path) for path in inputs if path.exists()}
+        for path in existing:
+            if identity(path) in taken:
+                raise FileError(
+                    f"{path} is an input, and is never replaced. Choose another place to write to."
+                )

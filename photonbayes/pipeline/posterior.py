@@ -1,0 +1,235 @@
+"""What is known about the rate of every pixel of a stack."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+
+from ..bayes.arguments import check_level, positive
+from ..bayes.distribution import Loss
+from ..bayes.gamma import Gamma
+from ..detector import Units
+from ..io.stack import Stack
+from ..priors.base import Progress
+from .buffers import PlaneCache
+from .memory import require_memory
+from .rates import Rates
+from .readout import DEFAULT_MAPS, Map, one_number
+from .scheduling import Meter
+
+if TYPE_CHECKING:
+    from .containers import Container
+    from .model import Model
+    from .output import Format
+
+Image = Any
+"""A float32 array of the kind that went in: NumPy, xarray or Dask."""
+
+
+@dataclass
+class _State:
+    """Whether the blocks are computed, and the part last asked for, whose blocks may be."""
+
+    done: bool = False
+    last_part: Posterior | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def __reduce__(self) -> tuple:
+        return _State, (self.done,)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior:
+    """A gamma distribution for each pixel, as returned by `infer`.
+
+    Nothing is computed until a map is read, and then only once for all maps. Index it like the image to
+    work on a part: `posterior[100].mean` reads only the frames that frame 100 draws on. Maps have the
+    image's shape and, unless photons were asked for, its units.
+    """
+
+    units: Units
+    _rates: Rates
+    _view: Stack
+    _container: Container
+    _state: _State = field(default_factory=_State)
+
+    @property
+    def model(self) -> Model:
+        return self._rates.model
+
+    @property
+    def image(self) -> Stack:
+        """The input, or the part of it that this posterior is about."""
+        return self._view
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._view.shape
+
+    @property
+    def axes(self) -> str:
+        return self._view.axes
+
+    @property
+    def ndim(self) -> int:
+        return self._view.ndim
+
+    def __len__(self) -> int:
+        return len(self._view)
+
+    def __repr__(self) -> str:
+        return f"<Posterior of {self._view.name!r} {self.axes} {self.shape} in {self.units} units>"
+
+    def __getitem__(self, index: Any) -> Posterior:
+        """A part, by whole numbers, slices, or lists that each pick along their own axis."""
+        view, last, done = self._view.view(index), self._state.last_part, self._state.done
+        if done:
+            return replace(self, _view=view, _state=_State(done))
+        if last is None or (last._view.picks, last._view.dims) != (view.picks, view.dims):
+            last = self._state.last_part = replace(
+                self, _rates=self._rates.blank(), _view=view, _state=_State()
+            )
+        return last
+
+    @cached_property
+    def mean(self) -> Image:
+        """The estimate with the least squared error."""
+        return self._map(Map("mean"))
+
+    @cached_property
+    def median(self) -> Image:
+        """The estimate with the least absolute error."""
+        return self._map(Map("median"))
+
+    @cached_property
+    def mode(self) -> Image:
+        """The most probable value."""
+        return self._map(Map("mode"))
+
+    @cached_property
+    def std(self) -> Image:
+        """The standard deviation: the error to expect of the mean."""
+        return self._map(Map("std"))
+
+    def width(self, level: float = 0.9) -> Image:
+        """The length of the equal-tailed credible interval."""
+        return self._map(Map("width", check_level(level)))
+
+    def interval(self, level: float = 0.9) -> tuple[Image, Image]:
+        """The lower and upper ends of the equal-tailed credible interval."""
+        return self._map(Map("lower", check_level(level))), self._map(Map("upper", check_level(level)))
+
+    def quantile(self, p: float) -> Image:
+        """The value that is not exceeded with probability `p`."""
+        return self._map(Map("quantile", check_level(p, "p")))
+
+    def probability_above(self, threshold: float) -> Image:
+        """The probability that the true value exceeds a threshold, given in the units of the maps."""
+        return self._map(Map("probability", one_number("threshold", threshold)))
+
+    def estimate(self, loss: Loss = "squared", *, half_width: float | None = None) -> Image:
+        """The estimate of least expected loss: "squared", "absolute", "zero-one" or "window".
+
+        The window loss is 1 for a miss by more than `half_width`, in the units of the maps, and else 0.
+        """
+        if loss not in get_args(Loss) or (loss == "window") != (half_width is not None):
+            Gamma(1, 1).estimate(loss, half_width=half_width)  # Raises the fitting error.
+        if half_width is not None:
+            return self._map(Map("window", positive("half_width", one_number("half_width", half_width))))
+        return getattr(self, {"squared": "mean", "absolute": "median", "zero-one": "mode"}[loss])
+
+    @property
+    def rate(self) -> Gamma:
+        """The posterior of each pixel's rate, in memory. A map's value is `scale * rate + shift`."""
+        return self._gamma(self.compute()._rates)
+
+    @cached_property
+    def prior(self) -> Gamma:
+        """The same rate before the pixel's own count is seen. This takes a pass of its own."""
+        return self._gamma(self._rates.blank(stage="prior", cache=PlaneCache()))
+
+    @property
+    def scale(self) -> np.ndarray:
+        """The units of the maps per unit of `rate`, for each pixel."""
+        return self._viewed(self._rates.readout.scale)
+
+    @property
+    def shift(self) -> np.ndarray:
+        """The value in the maps of a `rate` of 0, for each pixel."""
+        return self._viewed(self._rates.readout.shift)
+
+    def compute(self, progress: Progress | None = None) -> Posterior:
+        """Do the costly part now. `progress` gets the share that is done, and may raise to cancel."""
+        with self._state.lock:
+            if not self._state.done:
+                self._require_memory(12)
+                meter = Meter(self._view.size, progress)
+                replace(self._rates, cache=PlaneCache(), meter=meter).read(self._view, None)
+                self._state.done = True
+        if progress is not None:
+            progress(1.0)
+        return self
+
+    def write(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        maps: str | Sequence[str] = DEFAULT_MAPS,
+        level: float = 0.9,
+        threshold: float | None = None,
+        name: str | None = None,
+        format: Format = "tiff",
+        dtype: str = "float32",
+        compression: str | None = None,
+        overwrite: bool = False,
+        scheduler: Any = None,
+        progress: Progress | None = None,
+    ) -> dict[str, Path]:
+        """Write maps block by block, as `folder/<map>/<name>_<map>.tif`, and return their paths.
+
+        Args:
+            folder: Where the folders of the maps are made.
+            maps: Any of mean, median, mode, width, std, lower, upper and probability.
+            level: The level of the interval for width, lower and upper.
+            threshold: Adds the map of the probability of lying above it.
+            name: By default that of the input.
+            format: "tiff", or "zarr" for OME-Zarr.
+            dtype: float32, float16, uint16 or uint8. Integer maps record their scale.
+            compression: zlib, zstd or lzw.
+            overwrite: Whether to replace earlier maps.
+            scheduler: A Dask distributed client or address, to compute the blocks there.
+            progress: Gets the share that is done, and may raise to cancel.
+        """
+        from .output import Output
+        from .writing import write_posterior
+
+        output = Output(
+            Path(folder), Map.named(maps, level, threshold), format, dtype, compression, overwrite
+        )
+        return write_posterior(self._rates, self._view, output, name or self._view.name, scheduler, progress)
+
+    def _map(self, summary: Map) -> Image:
+        if self._container.lazy is not None:
+            values = self._container.lazy.map(summary, self._rates.readout, self._view)
+        else:
+            self.compute()._require_memory(4)
+            values = self._rates.read(self._view, summary)[()]
+        return self._container.labelled(values, self._view, summary.name)
+
+    def _gamma(self, rates: Rates) -> Gamma:
+        self._require_memory(16)
+        return Gamma(rates.read(self._view, Map("alpha")), rates.read(self._view, Map("beta")))
+
+    def _viewed(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(replace(self._view, source=np.broadcast_to(values, self._rates.stack.shape)))[()]
+
+    def _require_memory(self, bytes_per_pixel: int) -> None:
+        advice = "Write it to disk with posterior.write(folder), or take a part, as in posterior[100].mean."
+        require_memory(bytes_per_pixel * self._view.size, f"A map of shape {self.shape}", advice)

@@ -1,0 +1,82 @@
+"""How volumes are cut into blocks. The cuts never depend on the number of threads."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator
+
+from ..blocks import Halo, Region
+
+Shape = tuple[int, ...]
+
+# Rough nanoseconds per pixel: to read and convert any pixel, and to sum patches over a plane's halo.
+_READING, _SUMMING = 1.5, 12.0
+_HALO_ROOM = 5
+_SHORTEST = (1, 1, 16, 16)
+
+
+def grid(shape: Shape, cell: Shape) -> Iterator[Region]:
+    """The regions of a regular grid, in C order. The last along each axis may be shorter."""
+    return itertools.product(
+        *(
+            [slice(start, min(start + step, length)) for start in range(0, length, step)]
+            for length, step in zip(shape, cell, strict=True)
+        )
+    )
+
+
+def contiguous_cell(shape: Shape, pixels: int) -> Shape:
+    """A cell of at most so many pixels that lies in one piece in a C-ordered array.
+
+    >>> contiguous_cell((10, 8, 8), 200)
+    (3, 8, 8)
+    """
+    cell: list[int] = []
+    for length in reversed(shape):
+        cell.append(max(min(length, pixels // math.prod(cell)), 1))
+    return tuple(reversed(cell))
+
+
+def with_halo(cell: Shape, shape: Shape, halo: Halo) -> Shape:
+    """The shape that is read for a cell in the middle of a volume."""
+    return tuple(min(n + sum(reach), length) for n, reach, length in zip(cell, halo, shape, strict=True))
+
+
+@functools.lru_cache(maxsize=256)
+def tile_shape(shape: Shape, halo: Halo, pixels: int) -> Shape:
+    """A core of at most so many pixels, with little halo for its size.
+
+    >>> tile_shape((1000, 1, 512, 512), ((27, 27), (0, 0), (25, 25), (25, 25)), 2**21)
+    (32, 1, 256, 256)
+    """
+
+    def overhead(cell: Shape) -> float:
+        ratios = [
+            1 + sum(reach) * (1 / n - 1 / length) for n, reach, length in zip(cell, halo, shape, strict=True)
+        ]
+        return _READING * math.prod(ratios) + _SUMMING * math.prod(ratios[2:])
+
+    cell = shape
+    while math.prod(cell) > pixels or math.prod(with_halo(cell, shape, halo)) > _HALO_ROOM * pixels:
+        halves = [
+            (*cell[:axis], (n + 1) // 2, *cell[axis + 1 :])
+            for axis, n in enumerate(cell)
+            if n > _SHORTEST[axis]
+        ]
+        if not halves:
+            break
+        cell = min(halves, key=overhead)
+    return cell
+
+
+def intersection(first: Region, second: Region) -> Region | None:
+    common = tuple(
+        slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True)
+    )
+    return common if all(part.start < part.stop for part in common) else None
+
+
+def added(first: Halo, second: Halo) -> Halo:
+    return tuple((a[0] + b[0], a[1] + b[1]) for a, b in zip(first, second, strict=True))

@@ -21,7 +21,7 @@ def inspect(
     *,
     as_json: Annotated[bool, Parameter(name="--json", negative=())] = False,
     axes: str | None = None,
-    shape: str | None = None,
+    shape: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     movie: Annotated[bool, Parameter(negative=())] = False,
     batch: Annotated[bool, Parameter(negative=())] = False,
 ) -> int:

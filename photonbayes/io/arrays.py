@@ -36,7 +36,7 @@ def as_stack(data: Any, axes: str | None = None) -> Stack:
 
         return read(data, axes=axes)
     if isinstance(data, Stack):
-        return data if axes is None else renamed(data, axes)
+        return data if axes is None else replace(data, axes=checked_axes(axes, data.shape))
     if isinstance(data, np.matrix) or not isinstance(getattr(data, "dtype", None), np.dtype):
         try:
             data = np.asarray(data)
@@ -51,14 +51,6 @@ def as_stack(data: Any, axes: str | None = None) -> Stack:
     if is_xarray:
         return Stack.of(data.variable, axes, _from_coordinates(data, axes), name=str(data.name or "array"))
     return Stack.of(Unmasked(data) if np.ma.is_masked(data) else data, axes)
-
-
-def renamed(stack: Stack, axes: str) -> Stack:
-    """The same values under other axis letters."""
-    renamed = replace(stack, axes=checked_axes(axes, stack.shape))
-    if len(stack.channel_names or ()) != renamed.length("C"):
-        return replace(renamed, metadata=replace(stack.metadata, channel_names=None))
-    return renamed
 
 
 def check_values(shape: tuple[int, ...], dtype: np.dtype, what: str) -> None:

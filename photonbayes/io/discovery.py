@@ -63,17 +63,19 @@ def discover(
         raise InputError(f"grouping must be auto, movie or batch, not {grouping!r}.")
     if not inputs:
         raise InputError("Name at least one file or folder.")
-    found = search(inputs, exclude)
+    found = everything = search(inputs, exclude)
     if len(found) > 1:  # A shell that expands a pattern names these too.
         found = [
             item for item in found if not is_hidden(item.path.name) and not is_accessory(stem(item.path))
         ] or found
+    passed_over = len(everything) - len(found)
     entries: list[tuple[Entry, Found]] = []
     claimed: set[Path] = set()
     for folder in grouped(found, lambda item: item.path.parent):
         opened = _opened(folder, grouping != "batch", claimed)
         if len(found) > 1 or not found[0].named:
-            opened = [entry for entry in opened if not getattr(entry.content, "map_name", None)]
+            raw = [entry for entry in opened if not getattr(entry.content, "map_name", None)]
+            opened, passed_over = raw, passed_over + len(opened) - len(raw)
         if opened:
             joined = _joined(opened, grouping, axes, shape, fewest=4 if folder[0].named else 2)
             entries += [(entry, folder[0]) for entry in joined]
@@ -88,7 +90,10 @@ def discover(
         except PhotonBayesError as error:
             content = error
         jobs.append(Job(name, entry.files, _acquisition(entry), content))
-    return Discovery(tuple(jobs), _summary([entry for entry, _ in entries], jobs))
+    summary = _summary([entry for entry, _ in entries], jobs)
+    if passed_over:
+        summary += f" Earlier maps, thumbnails or hidden files passed over: {passed_over}."
+    return Discovery(tuple(jobs), summary)
 
 
 def _opened(folder: list[Found], linked: bool, claimed: set[Path]) -> list[Entry]:
@@ -161,7 +166,7 @@ def _result_names(entries: list[tuple[Entry, Found]]) -> list[PurePath]:
 
 
 def _acquisition(entry: Entry) -> str:
-    """The path with its numbers and wells blanked, but not its channel, and what a shared fit must agree on."""
+    """The path with its numbers and wells blanked, and what else a shared fit must agree on."""
     stack, folder = entry.content, entry.files[0].parent
     if not isinstance(stack, Stack):
         return str(entry.files[0])

@@ -12,9 +12,9 @@ _LABELS = {
     "Z": "z zs zpos zstep slice plane",
     "C": "c ch chn chan channel wave wavelength cam camera",
     WELL: "well",
-    SITE: "s site p pos position stage xy x y row col column fld field fov tile m series scene roi region area "
-    "spot cell sample slide mouse animal fish embryo worm patient dish plate condition cond rep replicate "
-    "exp experiment trial run day control ctrl treated wt ko",
+    SITE: "s site p pos position stage xy x y row col column fld field fov tile m series scene roi "
+    "region area spot cell sample slide mouse animal fish embryo worm patient dish plate condition cond rep "
+    "replicate exp experiment trial run day control ctrl treated wt ko",
 }
 _NEVER_TITLES = (
     "site",
@@ -38,7 +38,7 @@ _DYES = (
 _EDGE, _END = r"(?<![^\W_])", r"(?![^\W_])"
 _FIELD = re.compile(
     rf"{_EDGE}(?P<well>(?!C\d{_END})[A-P](?:0?[1-9]|1\d|2[0-4])){_END}"
-    rf"|{_EDGE}(?P<C>w\d(?!\d)[^_]*|(?i:{_DYES}){_END})"
+    rf"|{_EDGE}(?P<C>w\d(?!\d)(?:(?![-. ]?[tzs]\d)[^_])*|(?i:{_DYES}){_END})"
     r"|(?P<number>[0-9]+)"
 )
 _GUID = re.compile(r"[0-9A-F]{8}(-[0-9A-F]{4}){3}-[0-9A-F]{12}", re.IGNORECASE)
@@ -83,6 +83,10 @@ class Name:
         edges = [0, *(edge for span in spans for edge in span), len(stem)]
         pieces = [stem[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]
         return cls(tuple(pieces[::2]), roles, tuple(pieces[1::2]))
+
+    @property
+    def channel(self) -> tuple[str, ...]:
+        return tuple(value for role, value in zip(self.roles, self.values, strict=True) if role == "C")
 
     def blanked(self) -> str:
         """The name with a mark in place of each field but the channel."""

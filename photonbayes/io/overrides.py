@@ -10,7 +10,6 @@ from numbers import Integral
 
 from ..axes import checked_axes
 from ..errors import InputError
-from .arrays import renamed
 from .sources import Regrouped
 from .stack import Stack
 
@@ -22,7 +21,8 @@ def overridden(stack: Stack, axes: str | None, shape: Sequence[int] | None) -> S
     try:
         if shape is not None:
             stack = _regrouped(stack, axes, shape)
-        stack = renamed(stack, stack.axes if axes is None else axes)
+        if axes is not None:
+            stack = replace(stack, axes=checked_axes(axes, stack.shape))
     except InputError as error:
         raise InputError(f"{stack.name} is stored as {stack.axes} {stack.shape}. {error}") from None
     z_step = stack.z_step if "Z" in stack.axes else None

@@ -39,7 +39,7 @@ class _Png:
             ) from error
 
     def _samples(self) -> np.ndarray:
-        """Pillow would cut 16-bit colour to 8 bits. libpng stretches 1, 2 and 4 bits to 8, which is undone."""
+        """Pillow would cut 16-bit colour to 8 bits. libpng stretches fewer bits to 8, which is undone."""
         values = imagecodecs.png_decode(self.path.read_bytes())
         return values // (255 // (2**self.bits - 1)) if self.bits < 8 else values
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import glob
 import itertools
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,15 +92,12 @@ def _within(path: Path, root: Path, excluded: set[Path]) -> Iterator[Found]:
 def _matching(pattern: Path, excluded: set[Path]) -> Iterator[Found]:
     """Windows shells pass patterns on as they are. Brackets are taken literally if that finds something."""
     root = next(folder for folder in pattern.parents if folder.is_dir() or folder == folder.parent)
-    rest = str(pattern.relative_to(root))
-    literal = rest.replace("[", "[[]")
-    matches = glob.glob(literal, root_dir=root, recursive=True) or glob.glob(
-        rest, root_dir=root, recursive=True
-    )  # noqa: PTH207
-    for match in matches:
-        path = root / match
+    rest = re.sub(r"(?<=[^/\\])\*\*+|\*\*+(?=[^/\\])", "*", str(pattern.relative_to(root)))
+    for path in list(root.glob(rest.replace("[", "[[]"))) or root.glob(rest):
         between = [folder for folder in (path, *path.parents) if root in folder.parents]
-        if any(folder in excluded for folder in between) or any(map(is_zarr, between[1:])):
+        if any(folder in excluded or is_hidden(folder.name) for folder in between) or any(
+            map(is_zarr, between[1:])
+        ):
             continue
         if _is_data(path) and (path.is_dir() or is_image_name(path)):
             yield from _within(path, root, excluded)

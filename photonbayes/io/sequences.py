@@ -56,9 +56,9 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list
 
 def join_frames(entries: Sequence[Entry], fewest: int) -> list[Entry]:
     """Replace each series of single frames by its movie. Bare numbers must count to `fewest` at least."""
-    result = []
+    result: list[Entry] = []
     for series in grouped(
-        entries, lambda entry: (entry.name.template, entry.name.roles, entry.files[0].suffix)
+        entries, lambda entry: (entry.name.template, entry.name.roles, entry.files[0].suffix.lower())
     ):
         roles = series[0].name.roles
         places = [field for field, role in enumerate(roles) if role in (WELL, SITE)]
@@ -91,11 +91,11 @@ def _movies(entries: list[Entry], plate: bool, fewest: int) -> Iterator[Entry]:
         fields = [] if counter is None else [*fields, counter]
     letters = {roles[field] for field in fields}
     named = bool(letters & {"T", "Z"})
-    wanted = (
-        named
-        or (WELL not in roles and UNKNOWN in letters)
-        or (letters == {"C"} and not plate and fewest <= 2)
+    # After a well, a short bare number is a site.
+    counted = any(
+        roles[f] == UNKNOWN and (WELL not in roles or len(entries[-1].name.values[f]) > 2) for f in fields
     )
+    wanted = named or counted or (letters == {"C"} and not plate and fewest <= 2)
     stacks = [entry.content for entry in entries if isinstance(entry.content, Stack)]
     if wanted and all(entry.is_frame for entry in entries) and len(set(map(_kind, stacks))) == 1:
         yield _attempt(entries, entries[0].name.text(varying), lambda: _on_grid(entries, fields))
@@ -176,7 +176,7 @@ def _stacks(entries: Sequence[Entry]) -> list[Stack]:
 
 
 def _by_channel(stacks: list[Stack], channels: Sequence[Hashable]) -> tuple[list[Stack], int] | None:
-    """The stacks with their channels interleaved, and how many these are, if they have several equally often."""
+    """If several channels occur equally often: the stacks with these interleaved, and their number."""
     counts = Counter(channels)
     if len(counts) == 1 or len(set(counts.values())) > 1 or (len(counts) == len(stacks) > 4):
         return None
@@ -213,7 +213,7 @@ def join_all(entries: Sequence[Entry]) -> Entry:
         marks = [
             (
                 stack.channel_names,
-                *(v for r, v in zip(entry.name.roles, entry.name.values, strict=True) if r == "C"),
+                entry.name.channel,
             )
             for entry, stack in zip(entries, stacks, strict=True)
         ]
@@ -229,7 +229,7 @@ def join_all(entries: Sequence[Entry]) -> Entry:
         if len({chain.shape for chain in chains}) > 1:
             lengths = listed([len(chain) for chain in chains])
             raise FileError(f"The channels beside {entries[0].files[0]} have {lengths} frames. Use --batch.")
-        labels = ["_".join(own[0][1][1:]) for own in channels]
+        labels = ["_".join(own[0][1][1]) for own in channels]
         whole = chains[0].standard() if len(chains) == 1 else _joined(chains, (len(chains),), "C", labels)
         return _with_files(whole, stacks)
 

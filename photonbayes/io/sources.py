@@ -132,4 +132,4 @@ class Unmasked:
         return np.promote_types(self.array.dtype, np.float32)
 
     def __getitem__(self, region: Region, /) -> np.ndarray:
-        return self.array[region].astype(self.dtype).filled(np.nan)
+        return np.ma.filled(self.array[region].astype(self.dtype), np.nan)

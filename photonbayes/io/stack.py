@@ -69,6 +69,10 @@ class Stack:
         picks = tuple(range(length) for length in source.shape)
         return cls(source, axes, tuple(range(len(axes))), picks, metadata or Metadata(), **details)
 
+    def __post_init__(self) -> None:
+        if self.channel_names and len(self.channel_names) != self.length("C"):
+            object.__setattr__(self, "metadata", replace(self.metadata, channel_names=None))
+
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(len(self.picks[dim]) for dim in self.dims)
@@ -140,7 +144,8 @@ class Stack:
             metadata = _after_picking(metadata, letter, chosen)
             if isinstance(item, slice) or np.ndim(item):
                 kept.append(axis)
-        return replace(self.arranged(kept), picks=tuple(picks), metadata=metadata)
+        axes, dims = "".join(self.axes[axis] for axis in kept), tuple(self.dims[axis] for axis in kept)
+        return replace(self, axes=axes, dims=dims, picks=tuple(picks), metadata=metadata)
 
     def select(self, **parts: int | slice | Sequence[int]) -> Stack:
         """A lazy part, chosen by axis letter. T also stands for a Q that takes its place, and so does Z."""

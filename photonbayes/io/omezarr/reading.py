@@ -18,8 +18,8 @@ from ..extras import optional
 from ..limits import MAX_PIECE_BYTES, MAX_VALUES, absurd
 from ..maps import MapSpec
 from ..metadata import Metadata, microns, seconds
-from ..sources import Joined
 from ..sequences import as_positions
+from ..sources import Joined
 from ..stack import Stack
 from .writing import PACKAGES, stored_axes
 

@@ -21,7 +21,7 @@ def read_stk(tiff: Tiff, linked: bool) -> list[Stack]:
         return []
     depths = np.abs(np.nan_to_num(header.get("ZDistance", [0.0])))
     # Milliseconds since midnight. Fast frames can share a time.
-    waits = np.diff(np.asarray(header.get("TimeCreated", []), np.int64)) % 86_400_000
+    waits = np.mod(np.diff(np.asarray(header.get("TimeCreated", []), np.int64)), 86_400_000)
     waves = np.nan_to_num(header.get("Wavelengths", []))
     axis = "Z" if depths.any() else "T" if waits.any() and waits.max() < 43_200_000 else "Q"
     if axis != "Z" and len(set(waves)) == count:

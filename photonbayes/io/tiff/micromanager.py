@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import math
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from .pages import Tiff, open_tiff
 from .planes import gridded, page_stack
 from .tags import tag_metadata
 
+_INDEX_MARK = 54773648
 _AXES = "CZTP"
 _PLANNED = ("Channels", "Slices", "Frames", "Positions")
 
@@ -31,7 +33,8 @@ def read_micromanager(tiff: Tiff, linked: bool) -> list[Stack]:
     files = _siblings(tiff.path) if linked else [tiff.path]
     if linked and xml and len(named := set(file_places(*xml).values())) > len(files):
         check_files(tiff.path, [*natsorted(named - set(files), key=str), *files])
-    paths, listed, present, found = [], [], [], []
+    paths: list[Path] = []
+    listed, present, found = [], [], []
     for path in files:
         with open_tiff(path) as part:
             own_summary, index_map = _header(part)
@@ -74,7 +77,8 @@ def read_micromanager(tiff: Tiff, linked: bool) -> list[Stack]:
 def _header(tiff: Tiff) -> tuple[dict[str, Any], np.ndarray]:
     """The summary, and a row of C, Z, T, P and page offset for each plane."""
     header = {}
-    if tiff.file.is_micromanager and tiff.file.is_mmstack:
+    tiff.file.filehandle.seek(8)
+    if tiff.file.filehandle.read(4) == struct.pack(f"{tiff.file.byteorder}I", _INDEX_MARK):
         header = tifffile.read_micromanager_metadata(tiff.file.filehandle, {"Summary", "IndexMap"})
     index_map = np.asarray(header.get("IndexMap", np.empty((0, 5))), np.int64)
     return header.get("Summary", {}), index_map[index_map[:, 4] > 0]

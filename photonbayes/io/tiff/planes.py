@@ -42,7 +42,7 @@ class TiffPlanes:
         return self.format.dtype.newbyteorder("=")
 
     def __getitem__(self, region: Region, /) -> np.ndarray:
-        planes = self.table[*region[:-2], ...].ravel().tolist()
+        planes = np.ravel(self.table[region[:-2]]).tolist()
         values = np.empty((len(planes), *region_shape(region[-2:])), self.dtype)
         for number, group in itertools.groupby(enumerate(planes), lambda item: item[1][0]):
             path, row = self.files[number], 0

@@ -32,7 +32,7 @@ class _Part:
     def at(cls, path: Path) -> _Part | None:
         with open_tiff(path) as tiff:
             header = ScanHeader.of(tiff)
-            return header and cls(path, header, tiff.format)
+            return cls(path, header, tiff.format) if header else None
 
     def continues(self, earlier: _Part) -> bool:
         acquisitions = {part.header.number("acquisitionNumbers") for part in (self, earlier)}
@@ -72,7 +72,8 @@ def read_scanimage(tiff: Tiff, linked: bool) -> list[Stack]:
     if linked and len(frames) > volumes * period and len(found[-1]) == header.frames_per_file * channels:
         raise IncompleteError(
             f"{paths[-1]} ends within volume {volumes + 1}, and the file after it, "
-            f"{_with_counter(paths[-1], _counter(paths[-1]) + 1)}, is missing. Put it in the same folder. {ALONE}"
+            f"{_with_counter(paths[-1], _counter(paths[-1]) + 1)}, is missing. "
+            f"Put it in the same folder. {ALONE}"
         ).of(paths)
     if volumes:
         table = frames[np.arange(volumes)[:, None] * period + np.arange(used)]

@@ -139,11 +139,7 @@ class ScanHeader:
         if corners.shape == (4, 2) and all(grid) and not self.number("hRoiManager.mroiEnable"):
             width, height = map(microns, np.ptp(corners, axis=0) / grid)
         depths = self.numbers("hStackManager.zs")
-        steps = (
-            np.abs(np.diff(np.unique(depths)))
-            if depths.size in (self.slices, self.slices * self.repeats)
-            else []
-        )
+        steps = np.diff(np.unique(depths) if depths.size in (self.slices, self.slices * self.repeats) else [])
         keys = (
             "hStackManager.actualStackZStepSize",
             "hStackManager.stackZStepSize",

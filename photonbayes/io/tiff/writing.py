@@ -20,7 +20,7 @@ from ...blocks import Region
 from ..maps import MapSpec, Store
 from ..sources import flat_indices
 
-RECORD_TAG = 65432
+RECORD_TAG = 64512
 """A private tag that holds `MapSpec.record` as JSON."""
 
 _CLASSIC_LIMIT = 2**32 - 2**25
@@ -97,8 +97,8 @@ def _imagej_options(spec: MapSpec) -> dict[str, Any]:
     _, frames, slices, channels, height, width = spec.stored_shape
     if "T" not in spec.axes and slices == 1:  # An unnamed axis is what ImageJ calls slices.
         frames, slices = 1, frames
-    header: dict[str, Any] = {"axes": "TZCYX", "Info": _summary(spec)}
-    options = {"imagej": True, "shape": (frames, slices, channels, height, width), "metadata": header}
+    header: dict[str, Any] = {"axes": "TZCYXS", "Info": _summary(spec)}
+    options = {"imagej": True, "shape": (frames, slices, channels, height, width, 1), "metadata": header}
     if metadata.pixel_size or metadata.z_step:
         header["unit"] = "um" if metadata.pixel_size else "pixel"
     if metadata.pixel_size:
@@ -155,4 +155,5 @@ def _summary(spec: MapSpec) -> str:
     summary = f"photonbayes {__version__}: {spec.map_name} map, axes {spec.axes}."
     if encoding.missing is None:
         return summary
-    return f"{summary} value = {encoding.offset:g} + {encoding.scale:g} * stored; {encoding.missing} is no value."
+    formula = f"value = {encoding.offset:g} + {encoding.scale:g} * stored"
+    return f"{summary} {formula}; {encoding.missing} is no value."

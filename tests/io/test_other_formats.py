@@ -1,0 +1,79 @@
+"""OME-Zarr written by hand after its specification, and vendor formats written by the vendor's library."""
+
+import pickle
+import sys
+
+import pytest
+from numpy.testing import assert_array_equal
+
+import photonbayes as pb
+from photonbayes.io import discover
+
+
+def save_image(group, values, nested):
+    units = {"t": "millisecond", "z": "micrometer", "y": "nanometer", "x": "nanometer"}
+    datasets = [
+        {
+            "path": f"s{level}",
+            "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 2, size, size]}],
+        }
+        for level, size in enumerate((100, 200))
+    ]
+    multiscale = {"axes": [{"name": name, "unit": units.get(name)} for name in "tczyx"], "datasets": datasets}
+    multiscale["coordinateTransformations"] = [{"type": "scale", "scale": [50, 1, 1, 1, 1]}]
+    header = {"multiscales": [multiscale], "omero": {"channels": [{"label": "a"}, {"label": "b"}]}}
+    group.attrs.update({"ome": header} if nested else header)
+    group.create_array("s0", data=values)
+    group.create_array("s1", data=values[..., ::2, ::2])
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_ome_zarr_image(tmp_path, noise, version):
+    zarr, values = pytest.importorskip("zarr"), noise(4, 2, 3, 6, 8)
+    save_image(zarr.create_group(tmp_path / "a.ome.zarr", zarr_format=version), values, nested=version == 3)
+    (job,) = discover([tmp_path]).jobs
+    stack = pickle.loads(pickle.dumps(job.open()))
+    assert (stack.name, stack.axes, stack.channel_names) == ("a", "TZCYX", ("a", "b"))
+    assert (stack.pixel_size, stack.z_step, stack.frame_interval) == pytest.approx((0.1, 2, 0.05))
+    assert_array_equal(stack, values.swapaxes(1, 2))
+
+
+def test_ome_zarr_plate(tmp_path, noise):
+    zarr, values = pytest.importorskip("zarr"), noise(2, 1, 2, 1, 6, 8)
+    wells = [{"path": "A/1"}, {"path": "B/2"}]
+    plate = zarr.create_group(tmp_path / "p.zarr", zarr_format=2, attributes={"plate": {"wells": wells}})
+    for well, image in zip(wells, values, strict=True):
+        group = plate.create_group(well["path"], attributes={"well": {"images": [{"path": "0"}]}})
+        save_image(group.create_group("0"), image, nested=False)
+    assert pb.read(tmp_path / "p.zarr").axes == "PCYX"
+    assert_array_equal(pb.read(tmp_path / "p.zarr"), values.squeeze())
+
+
+def test_plain_and_absurd_zarr_arrays(tmp_path, noise):
+    zarr, values = pytest.importorskip("zarr"), noise(3, 6, 8)
+    zarr.create_array(tmp_path / "a.zarr", data=values)
+    assert_array_equal(pb.read(tmp_path / "a.zarr"), values)
+    zarr.create_array(tmp_path / "b.zarr", shape=(10**9, 10**9), chunks=(64, 64), dtype="u2")
+    with pytest.raises(pb.PhotonBayesError, match="claims"):
+        pb.read(tmp_path / "b.zarr")
+
+
+@pytest.mark.parametrize("suffix", ["czi", "nd2", "lif"])
+def test_vendor_formats_name_their_install_command(tmp_path, monkeypatch, suffix):
+    monkeypatch.setitem(sys.modules, "bioio", None)
+    (tmp_path / f"a.{suffix}").write_bytes(b"data")
+    with pytest.raises(pb.PhotonBayesError, match=f"pip install bioio bioio-{suffix}"):
+        pb.read(tmp_path / f"a.{suffix}")
+
+
+def test_czi(tmp_path, noise):
+    pytest.importorskip("bioio_czi")
+    czi, values = pytest.importorskip("pylibCZIrw.czi"), noise(3, 2, 16, 24)
+    with czi.create_czi(str(tmp_path / "a.czi")) as file:
+        for t, frame in enumerate(values):
+            for c, plane in enumerate(frame):
+                file.write(plane[..., None], plane={"T": t, "C": c, "Z": 0})
+        file.write_metadata(channel_names={0: "a", 1: "b"}, scale_x=2e-7, scale_y=2e-7)
+    stack = pickle.loads(pickle.dumps(pb.read(tmp_path / "a.czi")))
+    assert (stack.axes, stack.channel_names, stack.pixel_size) == ("TCYX", ("a", "b"), pytest.approx(0.2))
+    assert_array_equal(stack[1:, :, 3:], values[1:, :, 3:])

@@ -51,6 +51,8 @@ class Camera:
     """The grey level from which a value says only "at least this much"."""
     binary: bool = False
     """Whether a pixel stores 1 for any number of photons, as in a single-photon (SPAD) camera."""
+    calibrated: bool = False
+    """Whether `calibrate` measured it. This only goes into the record of a run."""
 
     def __post_init__(self) -> None:
         for name in _LEAST:
@@ -64,9 +66,10 @@ class Camera:
                     f"saturation must be one grey level above the offset, or None, not {self.saturation!r}."
                 )
             object.__setattr__(self, "saturation", float(level))
-        if not isinstance(self.binary, bool | np.bool_):
-            raise InputError(f"binary must be True or False, not {self.binary!r}.")
-        object.__setattr__(self, "binary", bool(self.binary))
+        for name in ("binary", "calibrated"):
+            if not isinstance(flag := getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name} must be True or False, not {flag!r}.")
+            object.__setattr__(self, name, bool(flag))
         if self.binary and (np.any(self.read_noise) or np.any(self.excess_noise != 1)):
             raise InputError("A binary camera has no read noise and no excess noise. Leave both out.")
 
@@ -86,6 +89,14 @@ class Camera:
     def variance(self, mean: Setting) -> Setting:
         """The variance of a pixel with this mean, both in grey levels."""
         return self.gain * self.excess_noise**2 * (mean - self.offset) + (self.gain * self.read_noise) ** 2
+
+    def check_frame(self, shape: tuple[int, ...]) -> None:
+        """Refuse frames that the maps do not fit."""
+        if self.shape not in ((), tuple(shape)):
+            raise InputError(
+                f"The camera's maps have the shape {self.shape}, but the frames {tuple(shape)}. Calibrate "
+                "with the same sensor area and binning, or cut the maps with `Camera.crop`."
+            )
 
     def crop(self, rows: slice, columns: slice) -> Camera:
         """The camera for a part of the sensor."""
@@ -115,7 +126,7 @@ class Camera:
         """Read what `save` or `photonbayes calibrate` wrote."""
         try:
             with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-                stored = {name: v if v.ndim else v.item() for name, v in archive.items()}
+                stored: dict[str, Any] = {name: v if v.ndim else v.item() for name, v in archive.items()}
             if stored.pop("format") != FORMAT:
                 raise KeyError("format")
             if (version := stored.pop("version")) > VERSION:

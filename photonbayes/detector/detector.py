@@ -4,18 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
 
-from ..blocks import NO_HALO, Block, Halo, Region
+from ..blocks import Block, Halo, Region, shifted
 from ..errors import InputError
 from .camera import Camera, Setting
+from .fill import RUN, filled
+from .sample import check_values, mask_part
+from .whitening import Whitening
 
 if TYPE_CHECKING:
     from ..bayes.gamma import Gamma
 
 Units = Literal["input", "photons"]
+Source = Literal["counts", "estimated", "given", "calibrated"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,33 +28,59 @@ class Detector:
     """A camera as found in, or given for, one channel. The default takes values as counts."""
 
     camera: Camera = Camera()
-    source: str = "counts"
+    """If it is estimated, its gain includes any excess noise and its offset any read noise."""
+    source: Source = "counts"
+    gain_error: float | None = None
+    """The standard error of an estimated gain."""
+    whitening: Whitening | None = None
+    fill: float | None = None
+    """The value of the borders that registration left."""
+    defects: np.ndarray | None = None
+    """A map of the frame, True at pixels that are hot, dead or too noisy."""
     mask: np.ndarray | None = None
     """The user's mask, with four axes that each have the volume's length or 1. True leaves a pixel out."""
 
     @property
     def halo(self) -> Halo:
         """What `counts` and `posterior` need around a region, on top of the prior's halo."""
-        return NO_HALO
+        reach = np.full(2, 0 if self.fill is None else RUN - 1)
+        if self.whitening is not None:
+            reach += np.add(self.whitening.reach, self.whitening.margin)
+        return ((0, 0), (0, 0), *((int(pixels), int(pixels)) for pixels in reach))
 
     def with_mask(self, mask: np.ndarray | None) -> Self:
         """The same detector with another user's mask, which broadcasts against the axes T, Z, Y, X."""
-        if mask is not None:
-            mask = np.array(mask, bool, ndmin=4)
-        return replace(self, mask=mask)
+        return replace(self, mask=None if mask is None else np.array(mask, bool, ndmin=4, copy=None))
 
-    def counts(self, block: Block) -> Block:
-        """Counts, or values with white noise whose variance is their mean, with the same shape and core."""
-        if block.values.dtype.kind == "f" and np.isinf(block.values).any():
-            raise InputError("The image holds infinite values. Set them to NaN to leave them out.")
-        outer = tuple(slice(o, o + n) for o, n in zip(block.origin, block.values.shape, strict=True))
-        scale, shift = self.affine(outer)
-        values = np.array((block.values - shift) / scale, np.float32, order="C")
-        if self.mask is not None:
-            part = tuple(s if n > 1 else slice(None) for s, n in zip(outer, self.mask.shape, strict=True))
-            np.copyto(values, np.nan, where=self.mask[part])
-        level = self.camera.saturation
-        saturated = None if level is None else block.values >= level
+    def for_volume(self, shape: tuple[int, ...], mask: np.ndarray | None = None) -> Self:
+        """The detector for other data. Its defects apply only to frames of the shape they were found in."""
+        self.camera.check_frame(shape[2:])
+        masked = self.with_mask(mask)
+        sizes = shape if masked.mask is None else masked.mask.shape
+        if len(sizes) != 4 or any(size not in (1, length) for size, length in zip(sizes, shape, strict=True)):
+            raise InputError(f"A mask of shape {sizes} does not fit frames of shape {shape[2:]}.")
+        fits = self.defects is None or self.defects.shape == tuple(shape[2:])
+        return masked if fits else replace(masked, defects=None)
+
+    def counts(self, block: Block, *, whiten: bool = True) -> Block:
+        """Counts, or values with white noise whose variance is their mean, with the same shape and core.
+
+        Without `whiten`, shared noise stays as it is: that is for sums, together with `sum_variance`.
+        """
+        stored = block.values
+        check_values(stored)
+        outer = shifted(tuple(slice(0, length) for length in stored.shape), block.origin)
+        values = _rescaled(stored, *self.affine(outer))
+        if self.camera.binary and np.any((values < -0.01) | (values > 1.01)):
+            raise InputError("The camera is binary, but the image has other values than its 0 and 1.")
+        for left_out in self._left_out(stored, outer):
+            np.copyto(values, np.nan, where=left_out)
+        saturated = None
+        if self.camera.saturation is not None and not self.camera.binary:
+            saturated = (stored >= np.float64(self.camera.saturation)) & ~np.isnan(values)
+            saturated = np.ascontiguousarray(saturated) if saturated.any() else None
+        if whiten and self.whitening is not None:
+            values = self.whitening.apply(values, block.origin)
         return replace(block, values=values, saturated=saturated, binary=self.camera.binary)
 
     def posterior(self, block: Block, infer: Callable[[Block], Gamma]) -> Gamma:
@@ -57,25 +88,88 @@ class Detector:
 
         The block must have been read with the sum of this detector's halo and the prior's.
         """
-        return infer(self.counts(block))
+        counts = self.counts(block)
+        if self.whitening is None:
+            return infer(counts)
+        wider = tuple(
+            slice(max(part.start - margin, 0), min(part.stop + margin, length))
+            for part, margin, length in zip(
+                block.core, (0, 0, *self.whitening.margin), block.values.shape, strict=True
+            )
+        )
+        rates = infer(replace(counts, core=wider))
+        core = shifted(block.core, [-part.start for part in wider])
+        return rates.from_moments(
+            *self.whitening.undo(np.asarray(rates.mean), np.asarray(rates.variance), core)
+        )
 
-    def affine(self, region: Region, units: Units = "input") -> tuple[Setting, Setting]:
+    def affine(self, region: Region = (slice(None),) * 4, units: Units = "input") -> tuple[Setting, Setting]:
         """Scale and shift such that `value = scale * rate + shift`: numbers, or maps of the region's Y, X."""
-        camera = self.camera.crop(*region[-2:])
-        excess = camera.excess_noise**2
-        scale, shift = excess, -(camera.read_noise**2) / excess
-        if units == "photons":
-            return scale, shift
-        return camera.gain * scale, camera.gain * shift + camera.offset
+        if units not in get_args(Units):
+            raise InputError(f"units must be 'input' or 'photons', not {units!r}.")
+        if units == "photons" and self.source == "estimated":
+            raise InputError(
+                "Photon units need a known camera. An image alone shows how its noise grows with brightness, "
+                "but cannot tell the offset from read noise, nor the gain from excess noise. Give the "
+                "camera's settings, measure them with `photonbayes calibrate`, or keep the input's units."
+            )
+        gain, offset, excess = (
+            value[region[-2:]] if isinstance(value, np.ndarray) else value
+            for value in (self.camera.gain, self.camera.offset, self.camera.excess_noise)
+        )
+        scale, shift = excess**2, -self._read_variance / excess**2
+        return (scale, shift) if units == "photons" else (gain * scale, gain * shift + offset)
+
+    def sum_variance(self, pixels: np.ndarray) -> float:
+        """Variance over mean of the sum of unwhitened counts over a 2-D mask: 1 unless noise is shared."""
+        return 1.0 if self.whitening is None else self.whitening.sum_variance(pixels)
 
     def summary(self) -> dict[str, Any]:
         """What was found, in plain JSON values, for the record of a run."""
-        return {"source": self.source, **self.camera.summary()}
+        summary = {"source": self.source, **self.camera.summary(), "maps": bool(self.camera.shape)}
+        del summary["calibrated"]
+        if self.source == "estimated":
+            summary |= {"gain_error": self.gain_error, "zero": self.camera.offset}
+            summary |= dict.fromkeys(("offset", "read_noise", "excess_noise"))
+        return summary | {
+            "shared_noise": None if self.whitening is None else self.whitening.summary(),
+            "fill": self.fill,
+            "defects": 0 if self.defects is None else int(self.defects.sum()),
+        }
 
     def state(self) -> dict[str, Any]:
         """A flat dictionary of arrays and JSON values for `from_state`. The user's mask is not part of it."""
-        return {"source": self.source, **self.camera.state()}
+        cepstrum = None if self.whitening is None else self.whitening.cepstrum
+        own = {name: getattr(self, name) for name in ("source", "gain_error", "fill", "defects")}
+        return {**self.camera.state(), **own, "cepstrum": cepstrum}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(Camera(**{name: state[name] for name in Camera().state()}), state["source"])
+        camera = Camera(**{name: state[name] for name in Camera().state()})
+        whitening = None if state["cepstrum"] is None else Whitening(np.asarray(state["cepstrum"]))
+        return cls(camera, state["source"], state["gain_error"], whitening, state["fill"], state["defects"])
+
+    @cached_property
+    def _read_variance(self) -> float:
+        # One value for the whole sensor: a prior would take a shift that differs by pixel for texture.
+        variance = np.square(self.camera.read_noise)
+        usable = (
+            ~self.defects if variance.ndim and self.defects is not None and not self.defects.all() else True
+        )
+        return float(np.mean(variance, where=usable))
+
+    def _left_out(self, stored: np.ndarray, outer: Region) -> list[np.ndarray]:
+        masks = [] if self.mask is None else [mask_part(self.mask, outer)]
+        if self.defects is not None and self.defects[outer[2:]].shape == stored.shape[2:]:
+            masks.append(self.defects[outer[2:]])
+        return masks if self.fill is None else [*masks, filled(stored, self.fill)]
+
+
+def _rescaled(stored: np.ndarray, scale: Setting, shift: Setting) -> np.ndarray:
+    if np.shape(scale + shift) not in ((), stored.shape[2:]):
+        raise InputError(
+            "The camera's maps are smaller than the frames. Calibrate with the same sensor area."
+        )
+    if np.ndim(scale + shift) or (scale, shift) != (1, 0):
+        stored = np.subtract(stored, shift, dtype=np.float64) / scale
+    return np.array(stored, np.float32, order="C")

@@ -1,0 +1,102 @@
+"""The line `variance = gain * (mean - zero)`, which is all that an image shows of its camera."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .tiles import Tiles
+
+_ROUNDS = 5
+_MOST_COUNTS = 1e4
+"""The most counts that the typical pixel may come to when the variance hardly grows with the mean."""
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Each tile's mean and noise variance."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+    """From the finest detail."""
+    coarse: np.ndarray
+    """The same from coarser detail. Where it is higher, the scene's texture may have reached both."""
+    freedom: int
+    """The number of coefficients behind each variance."""
+    pixels: int
+
+    @classmethod
+    def of(cls, tiles: Tiles, spectrum: np.ndarray | None = None) -> Scatter:
+        """With the noise's relative spectrum, the variances are those of the whitened noise."""
+        spectrum = np.ones(tiles.pixels) if spectrum is None else spectrum
+        strong = np.flatnonzero((spectrum >= 0.08) & (tiles.radius > 0))
+        ranked = strong[np.argsort(-tiles.radius[strong], kind="stable")]
+        fine = ranked[: max(round(0.3 * len(ranked)), 1)]
+        coarse = ranked[len(fine) : round(0.8 * len(ranked))] if len(ranked) > 3 else fine
+        bands = np.zeros((tiles.pixels, 2))
+        for column, band in enumerate((fine, coarse)):
+            bands[band, column] = 1 / (spectrum[band] * len(band))
+        variance, coarse_variance = (tiles.power @ bands).T
+        return cls(tiles.mean, variance, coarse_variance, len(fine), tiles.pixels)
+
+    def weights(self, expected: np.ndarray, gain: float) -> np.ndarray:
+        """One over the squared error of each variance, by chance and through texture."""
+        # Single photons make a dim tile's variance scatter more than a Gaussian's would.
+        chance = 2 * (expected + 0.3 * gain**2) ** 2 / self.freedom
+        texture = np.maximum(self.coarse - expected - np.sqrt(chance), 0)
+        return 1 / (chance + texture**2)
+
+
+@dataclass(frozen=True)
+class Line:
+    gain: float
+    zero: float
+    gain_error: float
+    """The standard error of the gain."""
+    dilution: float = 0.0
+    """The share of the spread among the tiles' means that is noise. Read noise lowers the gain by this."""
+
+    def variance(self, mean: np.ndarray) -> np.ndarray:
+        return self.gain * np.maximum(mean - self.zero, 0)
+
+
+def fit_line(scatter: Scatter, flat: np.ndarray) -> Line:
+    """Reweighted least squares, held to a positive gain and to a zero below the darkest tiles.
+
+    `flat` holds the values of the tiles without noise, which must not fall below the zero either.
+    """
+    mean, variance = scatter.mean, scatter.variance
+    expected = _running_median(mean, variance)
+    gain = 0.0
+    for _ in range(_ROUNDS):
+        weights = scatter.weights(expected, gain)
+        weights /= weights.sum()
+        centre, level = weights @ mean, weights @ variance
+        lever = weights * (mean - centre)
+        spread = max(lever @ (mean - centre), 1e-12 * level)
+        slope = lever @ variance / spread
+        error = np.linalg.norm(lever * (variance - level - slope * (mean - centre))) / spread
+        if len(mean) < 4:
+            slope, error = 0, np.sqrt(level) / 4
+        darkest = _darkest(scatter, flat)
+        steepest = level / (centre - darkest) if centre > darkest else np.inf
+        gain = min(max(slope, min(error, np.sqrt(level) / 4), np.sqrt(level / _MOST_COUNTS)), steepest)
+        dilution = min(level / scatter.pixels / spread, 1)
+        error = np.linalg.norm([error, gain - slope, gain * dilution])
+        line = Line(float(gain), float(centre - level / gain), float(error), float(dilution))
+        expected = line.variance(mean)
+    return line
+
+
+def _darkest(scatter: Scatter, flat: np.ndarray) -> float:
+    """A level that the true mean of hardly any tile lies below."""
+    upper = scatter.mean + 2 * np.sqrt(scatter.variance / scatter.pixels)
+    return float(np.quantile(np.concatenate([upper, flat]), 0.005))
+
+
+def _running_median(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    medians = np.empty_like(variance)
+    for group in np.array_split(np.argsort(mean), np.clip(len(mean) // 32, 1, 32)):
+        medians[group] = np.median(variance[group])
+    return np.maximum(medians, 0.02 * variance.mean())

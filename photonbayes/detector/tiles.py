@@ -1,0 +1,103 @@
+"""Small tiles, each with its mean and its power at every spatial frequency.
+
+Noise reaches all frequencies and the optics do not, so this is where the two can be told apart.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .sample import Window
+
+
+@dataclass(frozen=True)
+class Tiles:
+    mean: np.ndarray
+    power: np.ndarray
+    """Squared cosine coefficients as [tile, frequency]. For white noise each has the pixels' variance."""
+    shape: tuple[int, int]
+    flat: np.ndarray
+    """The values of the tiles that were left out for having no noise at all."""
+    overlap: float
+    """How many tiles are worth one independent tile."""
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    @property
+    def pixels(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        """Cycles per pixel along Y and X, as [axis, frequency]."""
+        return np.indices(self.shape).reshape(2, -1) / (2 * np.array(self.shape)[:, None])
+
+    @property
+    def radius(self) -> np.ndarray:
+        return np.hypot(*self.frequencies)
+
+
+def cut_tiles(windows: Sequence[Window], side: int, *, overlapping: bool = False) -> Tiles:
+    """All tiles without a missing pixel. They are smaller than `side` only where the frames are.
+
+    Where there are pairs of planes the power is that of their difference, which has nothing of a still scene.
+    """
+    height, width = max((window.values.shape[1:] for window in windows), key=lambda s: min(s[0], side) * s[1])
+    shape = min(height, side), min(width, side)
+    overlap = 2 if overlapping else 1
+    cuts = [_cut(window.values, shape, side // overlap) for window in windows]
+    pairs = [cut for cut in cuts if len(cut) == 2]
+    if 2 * len(pairs) > len(cuts):
+        first, second = np.concatenate(pairs, axis=1)
+        # A plane that is repeated or blank says nothing about the noise of its neighbour.
+        usable = _varies(first - second) & _varies(first) & _varies(second)
+        if 2 * usable.sum() > _varies(first).sum():
+            first, second, flat = first[usable], second[usable], _flat(first)
+            mean = (first.mean(1) + second.mean(1)) / 2
+            return Tiles(mean, _power(first - second, shape) / 2, shape, flat, overlap)
+    values = np.concatenate([plane for cut in cuts for plane in cut])
+    values, flat = values[_varies(values)], _flat(values)
+    return Tiles(values.mean(1), _power(values, shape), shape, flat, overlap)
+
+
+def small_tiles(windows: Sequence[Window]) -> Tiles:
+    """Tiles of 8 x 8 pixels, or smaller ones if missing pixels leave too few of those."""
+    for side in (8, 4, 2):
+        tiles = cut_tiles(windows, side)
+        found = len(tiles) + len(tiles.flat)
+        if found >= 512 or 4 * found * tiles.pixels >= sum(np.isfinite(w.values[0]).sum() for w in windows):
+            break
+    return tiles
+
+
+def _cut(planes: np.ndarray, shape: tuple[int, int], step: int) -> np.ndarray:
+    pixels = shape[0] * shape[1]
+    if planes.shape[1] < shape[0] or planes.shape[2] < shape[1]:
+        return np.empty((len(planes), 0, pixels))
+    view = np.lib.stride_tricks.sliding_window_view(planes, shape, (1, 2))
+    tiles = view[:, ::step, ::step].reshape(len(planes), -1, pixels)
+    return tiles[:, ~np.isnan(tiles).any((0, 2))] if np.isnan(planes.sum()) else tiles
+
+
+def _varies(tiles: np.ndarray) -> np.ndarray:
+    return (tiles != tiles[:, :1]).any(1)
+
+
+def _flat(tiles: np.ndarray) -> np.ndarray:
+    return tiles[~_varies(tiles), 0]
+
+
+def _power(tiles: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    rows, columns = (_cosines(length) for length in shape)
+    along_x = (tiles.reshape(-1, shape[1]) @ columns.T).reshape(len(tiles), *shape)
+    return np.square(rows @ along_x).reshape(tiles.shape)
+
+
+def _cosines(length: int) -> np.ndarray:
+    """The orthonormal DCT-II as a matrix, which spares the import of `scipy.fft`."""
+    basis = np.cos(np.pi * np.outer(np.arange(length), np.arange(length) + 0.5) / length)
+    return basis / np.linalg.norm(basis, axis=1, keepdims=True)

@@ -72,7 +72,7 @@ def discover(
     entries: list[tuple[Entry, Found]] = []
     claimed: set[Path] = set()
     for folder in grouped(found, lambda item: item.path.parent):
-        opened = _opened(folder, grouping != "batch", claimed)
+        opened = _opened(folder, grouping, claimed)
         if len(found) > 1 or not found[0].named:
             raw = [entry for entry in opened if not getattr(entry.content, "map_name", None)]
             opened, passed_over = raw, passed_over + len(opened) - len(raw)
@@ -80,7 +80,7 @@ def discover(
             joined = _joined(opened, grouping, axes, shape, fewest=4 if folder[0].named else 2)
             entries += [(entry, folder[0]) for entry in joined]
     if not entries:
-        raise FileError(f"Found only maps written by photonbayes in {listed(inputs)}. Name the raw images.")
+        raise FileError(f"Found only maps and figures in {listed(inputs)}. Name the raw images.")
     jobs = []
     for (entry, _), name in zip(entries, _result_names(entries), strict=True):
         content = entry.content
@@ -92,18 +92,26 @@ def discover(
         jobs.append(Job(name, entry.files, _acquisition(entry), content))
     summary = _summary([entry for entry, _ in entries], jobs)
     if passed_over:
-        summary += f" Earlier maps, thumbnails or hidden files passed over: {passed_over}."
+        summary += f" Maps, figures, thumbnails or hidden files passed over: {passed_over}."
     return Discovery(tuple(jobs), summary)
 
 
-def _opened(folder: list[Found], linked: bool, claimed: set[Path]) -> list[Entry]:
+def _opened(folder: list[Found], grouping: Grouping, claimed: set[Path]) -> list[Entry]:
     """Open each file that is not part of a set that was opened before."""
     entries = []
+    incomplete: set[Path] = set()
     for path in sorted((item.path for item in folder), key=natural_key):
         if path in claimed:
             continue
         try:
-            own = [Entry(stack.name, stack.files, stack) for stack in open_file(path, linked)]
+            try:
+                stacks = open_file(path, linked=grouping != "batch" and path not in incomplete)
+            except IncompleteError as error:
+                if grouping != "movie":
+                    raise
+                incomplete.update(error.files)  # The user asks to join what is there.
+                stacks = open_file(path, linked=False)
+            own = [Entry(stack.name, stack.files, stack) for stack in stacks]
         except PhotonBayesError as error:
             others = error.files if isinstance(error, IncompleteError) else ()
             own = [Entry(stem(path), tuple(dict.fromkeys((path, *others))), error)]

@@ -15,7 +15,7 @@ MAX_PIECE_BYTES = 2**30
 """For what can only be unpacked whole: a compressed strip, tile or chunk, or a PNG."""
 MAX_COMPRESSION = 2**16
 
-ALONE = "To read only what this file holds, use --batch (linked=False in Python)."
+ALONE = "To read just what is there, use --movie or --batch (in Python, linked=False)."
 
 
 class IncompleteError(FileError):

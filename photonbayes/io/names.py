@@ -37,7 +37,7 @@ _DYES = (
 )
 _EDGE, _END = r"(?<![^\W_])", r"(?![^\W_])"
 _FIELD = re.compile(
-    rf"{_EDGE}(?P<well>(?!C\d{_END})[A-P](?:0?[1-9]|1\d|2[0-4])){_END}"
+    rf"{_EDGE}(?P<well>(?!C\d{_END})(?:[A-P]|[abdegh](?=\d\d))(?:0?[1-9]|1\d|2[0-4])){_END}"
     rf"|{_EDGE}(?P<C>w\d(?!\d)(?:(?![-. ]?[tzs]\d)[^_])*|(?i:{_DYES}){_END})"
     r"|(?P<number>[0-9]+)"
 )
@@ -114,8 +114,8 @@ def _role(field: re.Match[str]) -> str:
     if match is None:
         return UNKNOWN
     label, gap = match.groups()
-    if label in ("W", "F", "f") and not gap:  # W0002 is a well and F001 a field, but f0001 a frame.
-        return WELL if label == "W" else SITE if label == "F" or len(field[0]) < 3 else UNKNOWN
+    if label in ("W", "F") and not gap:  # In capitals only: w1 is a channel, and f1 may be a frame.
+        return WELL if label == "W" else SITE
     role = _ROLE_OF.get(label.lower(), UNKNOWN)
     # In cell_0001 or a_c_0001 the word is a title, and the long number counts frames.
     title = role in (SITE, "C") and gap and len(field[0]) > 2 and label.lower() not in _NEVER_TITLES

@@ -13,6 +13,8 @@ from ..errors import InputError
 from .sources import Regrouped
 from .stack import Stack
 
+_MANY_CHANNELS = 16
+
 
 def overridden(stack: Stack, axes: str | None, shape: Sequence[int] | None) -> Stack:
     """The stack with these axes and this shape where given, and only the metadata that its axes bear out."""
@@ -25,6 +27,9 @@ def overridden(stack: Stack, axes: str | None, shape: Sequence[int] | None) -> S
             stack = replace(stack, axes=checked_axes(axes, stack.shape))
     except InputError as error:
         raise InputError(f"{stack.name} is stored as {stack.axes} {stack.shape}. {error}") from None
+    if axes is None and stack.length("C") > _MANY_CHANNELS and not stack.channel_names:
+        note = f"Its header declares {stack.length('C')} channels. If they are frames, say so with --axes."
+        stack = replace(stack, notes=(*stack.notes, note))
     z_step = stack.z_step if "Z" in stack.axes else None
     interval = stack.frame_interval if "T" in stack.axes else None
     return replace(stack, metadata=replace(stack.metadata, z_step=z_step, frame_interval=interval))

@@ -54,7 +54,7 @@ def read_png(path: Path, linked: bool) -> list[Stack]:
     with PngImagePlugin.PngImageFile(path) as image:
         if image.n_frames > 1:
             raise FileError(f"{path} is an animated PNG. Export its frames as TIFF or as single PNG files.")
-        ours = str(image.info.get("Software", "")).startswith("photonbayes")
+        figure = str(image.info.get("Software", "")).startswith(("photonbayes", "Matplotlib"))
     size = path.stat().st_size
     with path.open("rb") as file:
         width, height, bits, colour = struct.unpack(">16xIIBB", file.read(26))
@@ -69,5 +69,5 @@ def read_png(path: Path, linked: bool) -> list[Stack]:
     if b"IEND" not in ending:
         raise cut_off(path, 0, 1)
     return [
-        Stack.of(source, "CYX", files=(path,), format="PNG", map_name="figure" if ours else None).standard()
+        Stack.of(source, "CYX", files=(path,), format="PNG", map_name="figure" if figure else None).standard()
     ]

@@ -62,7 +62,7 @@ def join_frames(entries: Sequence[Entry], fewest: int) -> list[Entry]:
     ):
         roles = series[0].name.roles
         places = [field for field, role in enumerate(roles) if role in (WELL, SITE)]
-        plate = WELL in roles or len(_split(series, places)) > 1
+        plate = bool(places)
         for site in _split(series, places):
             result += _movies(site, plate, fewest)
     return result

@@ -152,3 +152,11 @@ def test_a_cut_micromanager_file_is_refused(tmp_path, run):
     path.write_bytes(path.read_bytes()[:-300])
     with pytest.raises(pb.PhotonBayesError, match="cut off"):
         pb.read(tmp_path)
+
+
+def test_what_is_left_of_an_ome_set_can_be_joined_on_request(tmp_path, noise):
+    values = noise(4, 2, 6, 7)
+    save_ome_set(tmp_path, values)
+    (tmp_path / "part2.ome.tif").unlink()
+    (job,) = discover([tmp_path], grouping="movie").jobs
+    assert_array_equal(job.open(), values[[0, 1, 3]])

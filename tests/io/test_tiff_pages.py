@@ -250,3 +250,36 @@ def test_other_files_are_refused(path, content, cause):
     path.write_bytes(content)
     with pytest.raises(pb.PhotonBayesError, match=cause):
         pb.read(path)
+
+
+@pytest.mark.parametrize("compression", [None, "lzw"])
+def test_zeiss_lsm(path, noise, compression):
+    values = noise(4, 2, 3, 16, 24)
+    header = np.zeros((), tifffile.TIFF.CZ_LSMINFO)
+    fields = dict(
+        zip([f"Dimension{axis}" for axis in ("Time", "Z", "Channels", "Y", "X")], values.shape, strict=True)
+    )
+    fields |= {"MagicNumber": 0x0400494C, "StructureSize": header.nbytes, "ScanType": 6}
+    for key, value in (fields | {"VoxelSizeX": 2e-7, "VoxelSizeZ": 1e-6}).items():
+        header[key] = value
+    tags = [(34412, "B", header.nbytes, header.tobytes(), True)]
+    with tifffile.TiffWriter(path) as file:
+        for planes in values.reshape(8, 3, 16, 24):
+            file.write(
+                planes,
+                photometric="rgb",
+                planarconfig="separate",
+                compression=compression,
+                metadata=None,
+                extratags=tags,
+            )
+            file.write(
+                noise(3, 8, 8, dtype="uint8"),
+                photometric="rgb",
+                planarconfig="separate",
+                subfiletype=1,
+                metadata=None,
+            )
+    stack = pb.read(path)
+    assert (stack.axes, stack.pixel_size, stack.z_step) == ("TZCYX", pytest.approx(0.2), pytest.approx(1))
+    assert_array_equal(stack, values)

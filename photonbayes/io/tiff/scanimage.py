@@ -150,8 +150,11 @@ def _check_joints(parts: list[_Part], page_counts: list[int]) -> None:
                 f"The acquisition of {earlier.path} lacks {names}. Put it in the same folder. {ALONE}"
             )
         start, end = earlier.header.first_frame, later.header.first_frame
-        if start is not None and end is not None and count < (end - start) * len(earlier.header.channels):
-            raise cut_off(earlier.path, count, (end - start) * len(earlier.header.channels))
+        frames = earlier.header.frames_per_file
+        if start is not None and end is not None:
+            frames = min(frames or math.inf, end - start)
+            if count < (expected := int(frames) * len(earlier.header.channels)):
+                raise cut_off(earlier.path, count, expected)
 
 
 def _counter(path: Path) -> int:

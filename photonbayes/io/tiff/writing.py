@@ -88,7 +88,8 @@ def _options(spec: MapSpec) -> dict[str, Any]:
     # Noise can grow when it is compressed, by up to a half with LZW.
     big = spec.nbytes * (1.5 if spec.compression else 1) > _CLASSIC_LIMIT
     if big or spec.stored_shape[0] > 1 or spec.compression == "zstd":
-        return options | _ome_options(spec) | {"bigtiff": big}
+        # ImageJ would open a classic TIFF itself and ignore the XML. It hands a BigTIFF to Bio-Formats.
+        return options | _ome_options(spec) | {"bigtiff": True}
     return options | _imagej_options(spec)
 
 
@@ -137,7 +138,7 @@ def _ome_options(spec: MapSpec) -> dict[str, Any]:
         )
     order = Roles.of(spec.axes).order
     shape, axes = [spec.shape[dim] for dim in order], "".join(spec.axes[dim] for dim in order)
-    description = xml.tostring(declaration=True).encode("ascii", "xmlcharrefreplace")
+    description = xml.tostring(declaration=True).encode()
     options = {"shape": shape, "description": description, "ome": False}
     options["metadata"] = {"axes": axes} if positions > 1 else None
     if metadata.pixel_size:
@@ -153,6 +154,8 @@ def _channel_names(spec: MapSpec) -> list[str]:
 def _summary(spec: MapSpec) -> str:
     encoding = spec.encoding
     summary = f"photonbayes {__version__}: {spec.map_name} map, axes {spec.axes}."
+    if names := _channel_names(spec):
+        summary += f" Channels: {', '.join(names)}."
     if encoding.missing is None:
         return summary
     formula = f"value = {encoding.offset:g} + {encoding.scale:g} * stored"

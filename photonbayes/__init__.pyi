@@ -1,3 +1,4 @@
+from . import simulate as simulate
 from .bayes.beta import Beta as Beta
 from .bayes.decisions import Decision as Decision
 from .bayes.decisions import detect as detect
@@ -17,6 +18,7 @@ from .pipeline.model import Model as Model
 from .pipeline.posterior import Posterior as Posterior
 from .priors.evidence import log_bayes_factor as log_bayes_factor
 from .priors.evidence import log_evidence as log_evidence
+from .priors.local import LocalPrior as LocalPrior
 from .priors.patch import PatchPrior as PatchPrior
 from .threads import use_threads as use_threads
 

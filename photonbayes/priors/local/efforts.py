@@ -1,0 +1,83 @@
+"""What each level of effort spends, and the network that it starts from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib import resources
+
+import numpy as np
+
+from ..base import Effort
+from .layout import EXTRAS, SCALARS, Layout
+from .network import Network
+from .tuning import Schedule
+
+BOTH_AXES_REACH = (9, 3)
+"""The planes drawn on along T and along Z where the data has both; a block holds the product of the two."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    weights: str
+    passes: int
+    """The flips and transposes over which the prior is averaged."""
+    sample: int
+    """The most pixels that are fitted on."""
+    draws: int
+    """The pixels drawn in fitting a sample of 512 x 512."""
+    rate: float
+    check: int
+    """The pixels on which the balance of light and the tail are fitted."""
+
+    def schedule(self, pixels: int) -> Schedule:
+        """Fewer and smaller steps for few pixels, which the network would otherwise learn by heart."""
+        size = pixels / 512**2
+        draws = self.draws * (size**0.5 if size > 1 else min(1, 3 * size) if size > 0.01 else 0)
+        return Schedule(int(draws), self.rate * min(1, size**0.25))
+
+
+BUDGETS: dict[tuple[Effort, bool], Budget] = {
+    ("fast", False): Budget("frame", 1, 2**18, 0, 0, 2**15),
+    ("normal", False): Budget("frame", 2, 2**21, 800_000, 2e-3, 2**18),
+    ("best", False): Budget("frame", 8, 2**22, 4_000_000, 2e-3, 2**20),
+    ("fast", True): Budget("stack", 1, 2**19, 400_000, 2e-3, 2**19),
+    ("normal", True): Budget("stack", 1, 2**20, 1_500_000, 2e-3, 2**20),
+    ("best", True): Budget("stack", 8, 2**21, 4_000_000, 2e-3, 2**20),
+}
+"""By effort, and by whether neighbouring planes are used."""
+
+
+@cache
+def shipped(name: str) -> Network:
+    with (
+        (resources.files(__package__) / "weights" / f"{name}.npz").open("rb") as file,
+        np.load(file) as state,
+    ):
+        return Network.from_state(state)
+
+
+def along(network: Network, axes: tuple[int, ...], causal: bool, short: bool) -> Network:
+    """A network for slabs along T, moved to these axes. With two, each starts with half the say."""
+    own, *slabs = old = network.layout.sources
+    first_taps = SCALARS + EXTRAS + np.cumsum([0, *(source.tap_count for source in old)])
+    sources, rows = [own], list(range(first_taps[1]))
+    shares = [1.0] * len(rows)
+    for axis in (0, 1):
+        for side in (0, 1):
+            rows[SCALARS + 2 * axis + side] = SCALARS + side
+            shares[SCALARS + 2 * axis + side] = (axis in axes) / max(len(axes), 1)
+    for axis in axes:
+        for index, slab in enumerate(slabs, 1):
+            too_far = short and max(-slab.first, slab.last) > BOTH_AXES_REACH[axis]
+            if not too_far and not (causal and axis == 0 and slab.first > 0):
+                sources.append(replace(slab, axis=axis))
+                rows += range(first_taps[index], first_taps[index + 1])
+                shares += [1 / len(axes)] * slab.tap_count
+    layout = Layout(tuple(sources))
+    padding = (0, layout.inputs - len(rows))
+    rows_, shares_ = np.pad(rows, padding), np.pad(shares, padding)
+    first, *middle, head = network.matrices(network.weights)
+    head = np.hstack([head[:, rows_] * shares_, head[:, len(first) :]])
+    matrices = [first[rows_] * shares_[:, None], *middle, head]
+    return Network(layout, network.widths, np.concatenate([m.ravel() for m in matrices], dtype=np.float32))

@@ -1,0 +1,84 @@
+"""Seeded scenes of known rate, and Poisson exposures of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from .frames import imaged, specimen
+from .stacks import STACKS
+from .structures import STRUCTURES
+
+MAX_PIXELS = 2**27
+MAX_RATE = 1e9
+# Structures are drawn on a canvas of at least this size, so that a small scene is not empty by chance.
+MIN_CANVAS = 64
+STACK_SHARES = {"still": 0.08, "moving": 0.37, "calcium": 0.2, "particles": 0.05, "volume": 0.3}
+
+
+def scene(
+    shape: Sequence[int] = (256, 256), *, kind: str = "mixed", photons: float = 2.0, seed: int = 0
+) -> np.ndarray:
+    """The true rates of a simulated specimen, with a mean of `photons` per pixel.
+
+    For a frame, `kind` is one of cells, body, fibres, filaments, spots, tissue, texture and chart. For a
+    stack it may also be still, moving, calcium, particles or volume. "mixed" draws one at random.
+
+    >>> scene((4, 32, 48), kind="calcium", photons=3).mean().round(3)
+    np.float32(3.0)
+    """
+    shape = tuple(shape)
+    if len(shape) not in (2, 3) or min(shape) < 1:
+        raise InputError(f"shape must be (height, width) or (planes, height, width), not {shape}.")
+    canvas = (*shape[:-2], *(max(length, MIN_CANVAS) for length in shape[-2:]))
+    if math.prod(canvas) > MAX_PIXELS:
+        raise InputError(f"A scene of shape {shape} is too large: the limit is {MAX_PIXELS:,} pixels.")
+    kinds = ["mixed", *STRUCTURES, *(STACKS if len(shape) == 3 else ())]
+    if kind not in kinds:
+        raise InputError(f"kind must be one of {', '.join(kinds)} for the shape {shape}, not {kind!r}.")
+    rng = _generator(seed)
+    if len(shape) == 3 and kind == "mixed":
+        kind = str(rng.choice(list(STACK_SHARES), p=list(STACK_SHARES.values())))
+    sharp = STACKS[kind](rng, canvas) if kind in STACKS else specimen(rng, canvas[-2:], kind)
+    rate = np.broadcast_to(imaged(rng, sharp), canvas)
+    return scaled(rate[..., : shape[-2], : shape[-1]], photons)
+
+
+def scaled(image: ArrayLike, photons: float) -> np.ndarray:
+    """Any image as true rates, with a mean of `photons` per pixel."""
+    if not 0 <= photons <= MAX_RATE:
+        raise InputError(f"photons must lie between 0 and {MAX_RATE:g}, not {photons}.")
+    rate = _rates(image)
+    if not rate.any():
+        raise InputError("The image is all zeros, so it cannot be scaled to a number of photons.")
+    return (rate * (photons / rate.mean())).astype(np.float32)
+
+
+def expose(rate: ArrayLike, exposure: float = 1.0, *, seed: int = 0) -> np.ndarray:
+    """Photon counts drawn from Poisson(`rate` x `exposure`): uint16, or uint32 where they need it.
+
+    >>> expose([[0.0, 0.0]])
+    array([[0, 0]], dtype=uint16)
+    """
+    expected = _rates(rate) * exposure
+    if not exposure >= 0 or not expected.max() <= MAX_RATE:
+        raise InputError(f"rate x exposure must lie between 0 and {MAX_RATE:g} photons per pixel.")
+    counts = np.asarray(_generator(seed).poisson(expected))
+    return counts.astype(np.uint16 if counts.max() < 2**16 else np.uint32)
+
+
+def _rates(image: ArrayLike) -> np.ndarray:
+    rate = np.asarray(image)
+    if rate.dtype.kind not in "buif" or rate.size == 0 or not np.isfinite(rate).all() or rate.min() < 0:
+        raise InputError("True rates must be real, finite and at least 0. Clip or shift the image first.")
+    return rate.astype(np.float64)
+
+
+def _generator(seed: int) -> np.random.Generator:
+    if seed < 0:
+        raise InputError(f"seed must be at least 0, not {seed}.")
+    return np.random.default_rng(seed)

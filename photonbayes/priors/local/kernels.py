@@ -21,7 +21,7 @@ from .layout import EXTRAS, PILOT, SCALARS, SUPPORT
 TILE = 64
 RUNS = TILE // RUN
 # Rows of a tile's results.
-MEAN, VARIANCE, SLOPE, TILE_PILOT, CONTRAST, TILE_SUPPORT = range(6)
+MEAN, VARIANCE, SLOPE, TILE_PILOT, CONTRAST, TILE_SUPPORT, OVERSHOOT = range(7)
 
 
 @kernel
@@ -128,12 +128,15 @@ def _forward(
     root = larger(0.5 * (shifted + bend), 1e-4)
     mean = root * root
     # The second is the logarithm of the variance, over a first guess: exp(x) is near (1 + x/32)^32.
-    factor = 1.0 + smaller(larger(spread, -12.0), 12.0) * (1 / 32)
+    limited = smaller(larger(spread, -10.0), 10.0)
+    factor = 1.0 + limited * (1 / 32)
     for _ in range(5):
         factor *= factor
     store(results, MEAN * TILE, mean)
     store(results, VARIANCE * TILE, mean * unit_shift * unit_shift * factor)
-    store(results, SLOPE * TILE, 2.0 * mean / bend * unit_shift)
+    # Where either output is at its limit the true slope is zero, and would leave it stuck there.
+    store(results, SLOPE * TILE, 2.0 * larger(mean / bend, 0.1 * sqrt(pilot)) * unit_shift)
+    store(results, OVERSHOOT * TILE, spread - limited)
 
 
 @kernel
@@ -146,7 +149,7 @@ def predict(
     blocks: np.ndarray,
 ) -> None:
     """Fill `out` [(mean, variance, support), run, pixel], averaging over the symmetries in `taps`."""
-    rows, sums, results = _rows(blocks[-1]), _rows(2 * blocks[-1]), _rows(6)
+    rows, sums, results = _rows(blocks[-1]), _rows(2 * blocks[-1]), _rows(7)
     for first in range(0, len(runs), RUNS):
         tile = runs[first : first + RUNS]
         mean = variance = full(0.0, TILE)
@@ -179,9 +182,10 @@ def _scores(results: np.ndarray, targets: np.ndarray, floor: Any, noise: float, 
     surprise = surprise * surprise * mean / (mean + variance) * (1 / 9)
     surprise *= surprise
     trust = 1.0 / (1.0 + surprise * surprise)
-    shift = error * load(results, SLOPE * TILE, TILE) / (expected + floor * (variance + mean) / mean)
+    shift = error * load(results, SLOPE * TILE, TILE) / (expected + floor * smaller(1.0 + variance / mean, 8.0))
     spread = (variance - error * error + target * noise) * variance / (expected * expected)
-    return filled(shift * trust, 0.0), filled(larger(spread, -60.0) * trust * dispersion, 0.0)
+    spread = larger(spread, -60.0) * trust + load(results, OVERSHOOT * TILE, TILE)
+    return filled(shift * trust, 0.0), filled(spread * dispersion, 0.0)
 
 
 @kernel
@@ -201,7 +205,7 @@ def gradient(
     `targets` is [run, (16 pixels, floor)], and `loss` is (noise, weight of the dispersion).
     """
     count = blocks[-1]
-    rows, slopes, sums, results = _rows(count), _rows(count), _rows(2 * count), _rows(6)
+    rows, slopes, sums, results = _rows(count), _rows(count), _rows(2 * count), _rows(7)
     wanted, turned, tile = _rows(2), _rows(2 * count).reshape(-1), np.empty((RUNS, 4), np.int64)
     for i in range(len(out)):
         out[i] = 0

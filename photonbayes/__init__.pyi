@@ -1,4 +1,6 @@
 from . import simulate as simulate
+from .analysis.regions.measuring import Measurement as Measurement
+from .analysis.regions.measuring import measure as measure
 from .bayes.beta import Beta as Beta
 from .bayes.decisions import Decision as Decision
 from .bayes.decisions import detect as detect

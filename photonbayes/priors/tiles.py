@@ -49,7 +49,7 @@ class Tiling:
 
     def tally(self) -> Tally:
         values = self.block.values[self.block.core[:2]]
-        censored = _censored_pixels(self.block)
+        censored = censored_pixels(self.block)
         if censored is None:
             total, pixels = self._sums(values)
             return Tally(total, pixels, *np.zeros((2, *total.shape)))
@@ -74,7 +74,7 @@ class Tiling:
         return total, pixels
 
 
-def _censored_pixels(block: Block) -> np.ndarray | None:
+def censored_pixels(block: Block) -> np.ndarray | None:
     """Where a count is only a lower bound, or None if nowhere."""
     censored = block.values > 0 if block.binary else block.saturated
     return censored if censored is not None and censored.any() else None

@@ -1,0 +1,1 @@
+"""Numbers and reports that build on the posterior."""

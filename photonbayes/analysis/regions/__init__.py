@@ -1,0 +1,1 @@
+"""The rate of each region of an image, from its own counts."""

@@ -1,0 +1,166 @@
+"""`measure`, which returns tables, and `measure_to_files`, which streams the same rows to disk."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+
+from ... import __version__
+from ...detector import Camera, Units
+from ...errors import InputError, PhotonBayesError
+from ...io.arrays import as_stack
+from ...io.atomic import write_json
+from ...io.discovery import Job, discover
+from .estimates import Columns
+from .sheets import ratios_path, sheet
+from .survey import Name, Piece, Question, Survey
+from .traces import Traces
+
+MOST_ROWS = 5_000_000
+"""The most that `measure` holds in memory."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """Tidy tables, each a dictionary of columns that `pandas.DataFrame` accepts."""
+
+    rates: Columns
+    """A row for each file, position, frame, plane, channel and region."""
+    ratios: Columns
+    """Empty unless a ratio was asked for."""
+    level: float
+    units: Units
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        """A column of `rates`."""
+        return self.rates[column]
+
+    def __len__(self) -> int:
+        return len(self.rates["rate"])
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write the rates to `path`, and any ratios beside it to `<name>_ratios.csv`."""
+        for target, table in ((Path(path), self.rates), (ratios_path(Path(path)), self.ratios)):
+            if table:
+                with sheet(target) as append:
+                    append(table)
+
+    def plot(self, path: str | os.PathLike[str]) -> None:
+        """Save a picture of the first regions' traces, as PNG, PDF or SVG."""
+        if Path(path).suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise InputError(f"The plot's name must end in .png, .pdf or .svg, unlike {path}.")
+        traces = _traces(self.level, self.units)
+        for table in filter(None, (self.rates, self.ratios)):
+            traces.add(table)
+        traces.save(Path(path))
+
+
+def measure(
+    image: Any,
+    regions: Any,
+    *,
+    axes: str | None = None,
+    background: Name | None = None,
+    ratio: tuple[Name, Name] | None = None,
+    channel_ratio: tuple[Name, Name] | None = None,
+    level: float = 0.9,
+    camera: Camera | Sequence[Camera | None] | None = None,
+    units: Units = "input",
+) -> Measurement:
+    """Each region's mean rate per pixel and frame, with a credible interval from its own counts.
+
+    Args:
+        image: Raw data: an array, a stack, or the path of a file or folder.
+        regions: A label image, masks by name, Fiji ROIs, or the path of labels, of ROIs or of a folder.
+        axes: A letter from PTZCYX, or Q for unknown, for each axis of the image.
+        background: The region whose rate is subtracted from the others.
+        ratio: Two regions, to divide the first by the second.
+        channel_ratio: Two channels, by name or number, to divide the first by the second in each region.
+        level: The probability that an interval holds.
+        camera: One `Camera`, or one for each channel. By default it is estimated from the image.
+        units: "input", or "photons" where the detector is known well enough.
+
+    >>> counts, labels = np.array([[3, 5, 0], [4, 4, 1]]), np.array([[1, 1, 2], [1, 1, 2]])
+    >>> measure(counts, labels, camera=Camera())["rate"]
+    array([4.125, 0.75 ])
+    """
+    question = Question(regions, background, ratio, channel_ratio, level, camera, units)
+    if isinstance(image, str | os.PathLike):
+        own = [Path(regions)] if isinstance(regions, str | os.PathLike) else []
+        jobs = without(discover([image], axes=axes, exclude=own).jobs, own)
+    else:
+        stack = as_stack(image, axes)
+        jobs = [Job(PurePath(stack.name), stack.files, "", stack)]
+    rates, ratios, rows = [], [], 0
+    for job in jobs:
+        for piece in Survey.of(job.open(), job.name, question, alone=len(jobs) == 1).pieces():
+            rates.append(piece.rates)
+            ratios += piece.ratios
+            if (rows := rows + len(piece.rates["rate"])) > MOST_ROWS:
+                raise InputError(
+                    f"The table has over {MOST_ROWS:,} rows. Measure a part of the data, or use "
+                    "`photonbayes measure`, which writes any number to a file."
+                )
+    return Measurement(_joined(rates), _joined(ratios), level, units)
+
+
+def without(jobs: Sequence[Job], regions: list[Path]) -> list[Job]:
+    """The images, given that a file of labels may lie among them."""
+    own = {path.resolve() for path in regions}
+    images = [job for job in jobs if job.files[0].resolve() not in own]
+    if not images:
+        raise InputError(f"The only image, {jobs[0].name}, is given as the regions too. Name the raw image.")
+    return images
+
+
+def measure_to_files(
+    jobs: Sequence[Job], question: Question, table: Path, progress: Callable[[float], None]
+) -> list[str]:
+    """Write the tables, a plot and a record. A batch goes on past a bad image, and returns the complaints."""
+    traces, records, failures = _traces(question.level, question.units), [], []
+
+    def pieces() -> Iterator[Piece]:
+        for done, job in enumerate(jobs):
+            frames = 0
+            try:
+                survey = Survey.of(job.open(), job.name, question, alone=len(jobs) == 1)
+                records.append(survey.record())
+                for piece in survey.pieces():
+                    yield piece
+                    frames += piece.frames
+                    progress((done + frames / survey.frames) / len(jobs))
+            except PhotonBayesError as error:
+                kept = f" Its first {frames} frames are in the table." if frames else ""
+                failures.append(f"{job.name}: {error}{kept}")
+                if len(failures) == len(jobs):
+                    raise
+
+    with contextlib.ExitStack() as files:
+        write_rates = files.enter_context(sheet(table))
+        if question.ratio or question.channel_ratio:
+            write_ratios = files.enter_context(sheet(ratios_path(table)))
+        for piece in pieces():
+            write_rates(piece.rates)
+            traces.add(piece.rates)
+            for rows in piece.ratios:
+                write_ratios(rows)
+                traces.add(rows)
+    traces.save(table.with_suffix(".png"))
+    settings = {name: value for name, value in vars(question).items() if name != "camera"}
+    record = {"version": __version__, **settings, "regions": str(question.regions)}
+    write_json(table.with_suffix(".json"), record | {"images": records, "failures": failures})
+    return failures
+
+
+def _traces(level: float, units: Units) -> Traces:
+    return Traces(level, "photons per pixel" if units == "photons" else "mean value per pixel")
+
+
+def _joined(tables: list[Columns]) -> Columns:
+    return {name: np.concatenate([table[name] for table in tables]) for name in (tables[0] if tables else ())}

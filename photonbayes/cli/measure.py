@@ -1,0 +1,104 @@
+"""`photonbayes measure`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from ..errors import FileError
+from .console import Console
+from .options import CameraOptions, Flag, ReadingOptions
+
+
+def measure(
+    *inputs: str,
+    regions: Path,
+    output: Annotated[Path, Parameter(name=("--output", "-o"))] = Path("measurements.csv"),
+    background: str | None = None,
+    ratio: tuple[str, str] | None = None,
+    channel_ratio: tuple[str, str] | None = None,
+    level: float = 0.9,
+    units: Literal["input", "photons"] = "input",
+    axes: str | None = None,
+    shape: str | None = None,
+    movie: Flag = False,
+    batch: Flag = False,
+    camera: CameraOptions | None = None,
+    overwrite: Flag = False,
+    threads: int | None = None,
+    quiet: Flag = False,
+) -> int:
+    """Give each region's rate per frame and channel, with its credible interval.
+
+    The intervals are of photon and detector noise. They say nothing of how one cell differs from another.
+
+    Parameters
+    ----------
+    inputs
+        Raw images: files, folders or wildcard patterns.
+    regions
+        A label image, Fiji ROIs (.roi or .zip), or a folder of either that are named after the images.
+    output
+        The CSV file, or a folder for it. A plot, a record and any ratios are written beside it.
+    background
+        The label or ROI name of a region whose rate is subtracted from the others.
+    ratio
+        Two regions, to divide the first by the second.
+    channel_ratio
+        Two channels, by name or counted from 0, to divide the first by the second in each region.
+    level
+        The level of the credible intervals.
+    units
+        Photons need true counts, or a camera that is given or can be told from the data.
+    axes
+        Letters from PTZCYX and Q, in place of those that the files give.
+    shape
+        Lengths of the stack axes, such as 100,5,2, to de-interleave the planes. One may be -1.
+    movie
+        Join the files of each folder into one movie.
+    batch
+        Take every file on its own.
+    overwrite
+        Replace earlier results.
+    threads
+        By default one for each core.
+    quiet
+        Print only errors.
+    """
+    from ..analysis.regions.measuring import measure_to_files, without
+    from ..analysis.regions.sheets import ratios_path
+    from ..analysis.regions.survey import Question
+    from ..io.atomic import writing
+    from ..threads import use_threads
+
+    regions, table = regions.expanduser(), output.expanduser()
+    if table.suffix.lower() != ".csv":
+        table /= "measurements.csv"
+    cameras = (camera or CameraOptions()).cameras()
+    question = Question(regions, background, ratio, channel_ratio, level, cameras, units)
+    found = ReadingOptions(axes=axes, shape=shape, movie=movie, batch=batch).discover(inputs, [regions])
+    jobs = without(found.jobs, [regions])
+
+    plot, ratios = table.with_suffix(".png"), ratios_path(table)
+    if plot.resolve() in {file.resolve() for job in found.jobs for file in job.files} | {regions.resolve()}:
+        raise FileError(f"The plot would replace the input {plot}. Choose another name with -o.")
+    earlier = [path for path in (table, ratios, plot, table.with_suffix(".json")) if path.exists()]
+    if earlier and not overwrite:
+        raise FileError(f"{earlier[0]} exists. Choose another name with -o, or add --overwrite.")
+
+    console = Console(quiet)
+    console.say(found.summary)
+    with use_threads(threads), console.stage("Measuring") as progress:
+        failures = measure_to_files(jobs, question, table, progress)
+    if ratio or channel_ratio:
+        console.say(f"Done. The rates are in {table}, the ratios in {ratios}, and a plot is {plot}.")
+    else:
+        with writing(ratios):
+            ratios.unlink(missing_ok=True)  # It would pass for a result of this run.
+        console.say(f"Done. The rates are in {table}, and a plot is {plot}.")
+    if failures:
+        print(f"Error: {len(failures)} input(s) failed.", *failures, sep="\n  ", file=sys.stderr)
+    return int(bool(failures))

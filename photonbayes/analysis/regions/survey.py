@@ -92,7 +92,9 @@ class Survey:
             )
         if background is not None and len(regions.names) == 1:
             raise InputError(f"The only region, {regions.names[0]}, is the background. Add one to measure.")
-        cameras = [*question.camera] if isinstance(question.camera, list | tuple) else [question.camera]
+        cameras: list[Any] = (
+            [*question.camera] if isinstance(question.camera, list | tuple) else [question.camera]
+        )
         cameras *= len(channels) if len(cameras) == 1 else 1
         if len(cameras) != len(channels):
             raise InputError(

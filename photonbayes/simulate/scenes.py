@@ -40,7 +40,7 @@ def scene(
     kinds = ["mixed", *STRUCTURES, *(STACKS if len(shape) == 3 else ())]
     if kind not in kinds:
         raise InputError(f"kind must be one of {', '.join(kinds)} for the shape {shape}, not {kind!r}.")
-    rng = _generator(seed)
+    rng = generator(seed)
     if len(shape) == 3 and kind == "mixed":
         kind = str(rng.choice(list(STACK_SHARES), p=list(STACK_SHARES.values())))
     sharp = STACKS[kind](rng, canvas) if kind in STACKS else specimen(rng, canvas[-2:], kind)
@@ -67,7 +67,7 @@ def expose(rate: ArrayLike, exposure: float = 1.0, *, seed: int = 0) -> np.ndarr
     expected = _rates(rate) * exposure
     if not exposure >= 0 or not expected.max() <= MAX_RATE:
         raise InputError(f"rate x exposure must lie between 0 and {MAX_RATE:g} photons per pixel.")
-    counts = np.asarray(_generator(seed).poisson(expected))
+    counts = np.asarray(generator(seed).poisson(expected))
     return counts.astype(np.uint16 if counts.max() < 2**16 else np.uint32)
 
 
@@ -78,7 +78,7 @@ def _rates(image: ArrayLike) -> np.ndarray:
     return rate.astype(np.float64)
 
 
-def _generator(seed: int) -> np.random.Generator:
+def generator(seed: int) -> np.random.Generator:
     if seed < 0:
         raise InputError(f"seed must be at least 0, not {seed}.")
     return np.random.default_rng(seed)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import sys
+import warnings
 from collections.abc import Sequence
 
 from cyclopts import App
@@ -17,6 +19,7 @@ app = App(
     help="Denoising with honest error bars for photon-limited microscopy.",
     version=__version__,
     result_action="return_int_as_exit_code_else_zero",
+    suppress_keyboard_interrupt=False,
 )
 for _name in COMMANDS:
     app.command(f"{__name__}.{_name}:{_name}", name=_name)
@@ -24,8 +27,19 @@ for _name in COMMANDS:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may not know every letter of a file's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(app(arguments))
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return int(app(arguments))
     except PhotonBayesError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        print("Stopped. Nothing is left half-written.", file=sys.stderr)
+        return 130
+
+
+def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

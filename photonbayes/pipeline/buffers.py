@@ -50,9 +50,12 @@ class PlaneCache:
         *depth, height, width = shape = region_shape(region)
         row_bytes = volume.shape[3] * volume.dtype.itemsize
         room = self.limit // (row_bytes * math.prod(depth))
-        if (height, width) == volume.shape[2:] or height > room:
+        whole = 1.5 * volume.shape[2] <= room
+        if (height, width) == volume.shape[2:] or not (
+            whole or (height <= room and 8 * width >= volume.shape[3])
+        ):
             return volume[region]
-        band = slice(0, volume.shape[2]) if 1.5 * volume.shape[2] <= room else rows
+        band = slice(0, volume.shape[2]) if whole else rows
         nbytes = (band.stop - band.start) * row_bytes
         futures = []
         # Threads that want the same planes each read those that no other has taken on, and then wait.
@@ -62,8 +65,8 @@ class PlaneCache:
             futures.append(future)
             if unread:
                 try:
-                    whole = (slice(t, t + 1), slice(z, z + 1), band, slice(0, volume.shape[3]))
-                    future.set_result(volume[whole][0, 0])
+                    place = (slice(t, t + 1), slice(z, z + 1), band, slice(0, volume.shape[3]))
+                    future.set_result(volume[place][0, 0])
                 except BaseException as error:
                     future.set_exception(error)
                     raise
@@ -97,6 +100,6 @@ class CachedVolume:
         return self.volume.dtype
 
     def __getitem__(self, region: Region, /) -> np.ndarray:
-        if isinstance(self.volume.stack.source, np.ndarray | Excerpt):
-            return self.volume[region]
-        return self.cache.read(self.volume, region)
+        # Arrays and stores are chunked in any way, and reading one plane may mean decoding many.
+        by_planes = self.volume.stack.format not in ("array", "OME-Zarr")
+        return self.cache.read(self.volume, region) if by_planes else self.volume[region]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -27,9 +27,7 @@ class ChannelModel:
     def halo(self) -> Halo:
         return added(self.detector.halo, self.prior.halo)
 
-    def with_mask(self, mask: np.ndarray | None) -> ChannelModel:
-        return self if mask is None else replace(self, detector=self.detector.with_mask(mask))
-
-    def rates(self, volume: Volume, region: Region, stage: Stage = "posterior") -> Gamma:
+    def rates(self, volume: Volume, region: Region, mask: np.ndarray | None, stage: Stage) -> Gamma:
         """The rate of each pixel of a region, before or after its own count is seen."""
-        return self.detector.posterior(Block.read(volume, region, self.halo), getattr(self.prior, stage))
+        detector = self.detector.for_volume(volume.shape, mask)
+        return detector.posterior(Block.read(volume, region, self.halo), getattr(self.prior, stage))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
     from .writing import BlockMaps
 
 _CONNECT_SECONDS = 10
-_MOST_RETURNED = 16
-"""How many blocks of maps may be on their way back to this process."""
+_AHEAD = {True: 2048, False: 12}
+"""How many blocks are under way: few if their maps come back to this process, and wait in its memory."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Cluster:
         work = self.client.submit(
             _Work(task, writers if shared else None), key=f"photonbayes-fit-{uuid.uuid4().hex}"
         )
-        ahead = max(3 * self.threads, 64) if shared else min(2 * self.threads + 2, _MOST_RETURNED)
+        ahead = _AHEAD[shared]
         executor = self.client.get_executor(pure=False)
         try:
             for index, results in as_finished(
@@ -85,8 +86,10 @@ class Cluster:
                 f"Several workers died on the same block of {task.view.name}. "
                 "Give each worker thread at least 1 GiB of memory, and run again."
             ) from error
+        except CancelledError as error:
+            raise PhotonBayesError("The Dask scheduler is gone. Start it again, and run again.") from error
         finally:
-            self.client.cancel(work)
+            work.release()
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -11,8 +11,8 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..blocks import Block, Region, Volume
-from ..detector import Camera, Units, fit_detector
+from ..blocks import Block, Region
+from ..detector import Camera, Detector, Units, fit_detector
 from ..errors import InputError
 from ..io.arrays import as_stack
 from ..io.stack import Stack
@@ -70,6 +70,9 @@ def infer(
     The arguments are those of `fit`. `units` is "input", or "photons" where the detector is known well
     enough. An array in memory is copied, so later changes to it do not reach the result.
     """
+    Detector().affine(units=units)  # A misspelt unit is refused before the fit.
+    if isinstance(image, str | os.PathLike):
+        image = as_stack(image, axes)
     model = fit(image, axes=axes, effort=effort, prior=prior, camera=camera, mask=mask, progress=progress)
     return model.infer(image, axes=axes, mask=mask, units=units)
 
@@ -89,13 +92,21 @@ class Recipe:
             isinstance(self.prior, type) or not hasattr(self.prior, "sample_size")
         ):
             raise InputError(f"prior must be LocalPrior() or PatchPrior(), not {self.prior!r}.")
-        if not all(camera is None or isinstance(camera, Camera) for camera in self._cameras):
+        if not all(camera is None or isinstance(camera, Camera) for camera in self.cameras):
             raise InputError(
                 f"camera must be a Camera, or a list with one for each channel, not {self.camera!r}."
             )
 
     @property
-    def _cameras(self) -> Sequence[Any]:
+    def chosen_prior(self) -> Prior:
+        if self.prior is not None:
+            return self.prior
+        from ..priors.local import LocalPrior
+
+        return LocalPrior()
+
+    @property
+    def cameras(self) -> Sequence[Any]:
         return self.camera if isinstance(self.camera, list | tuple) else [self.camera]
 
     def fit(
@@ -103,7 +114,7 @@ class Recipe:
     ) -> Model:
         """One model for stacks that have the same channels, each with its checked mask."""
         count = stacks[0].length("C")
-        cameras = [*self._cameras] * (count if len(self._cameras) == 1 else 1)
+        cameras = [*self.cameras] * (count if len(self.cameras) == 1 else 1)
         if len(cameras) != count:
             raise InputError(
                 f"{stacks[0].name} has {count} channel(s), but {len(cameras)} cameras were given."
@@ -124,20 +135,19 @@ class Recipe:
     def _fit_channel(
         self, parts: list[Part], camera: Camera | None, name: str, progress: Progress
     ) -> ChannelModel:
-        prior = self.prior or _default_prior()
+        prior = self.chosen_prior
         meter = Meter(1, progress)
         meter.advance(0)
-        volumes: list[Volume] = [part.volume for part in parts]
-        detector = fit_detector(volumes, camera, _masked_anywhere(parts)).with_mask(None)
+        detector = fit_detector(parts, camera)
         meter.advance(0.05)
-        shape = max((volume.shape for volume in volumes), key=math.prod)
+        shape = max((part.shape for part in parts), key=math.prod)
         halo = added(detector.halo, prior.halo(shape))
         cores = choose_samples(parts, prior.sample_size(shape, self.effort), halo)
 
         def read(core: tuple[int, Region]) -> Block:
             meter.advance(0.05 / len(cores))
             part = parts[core[0]]
-            return detector.with_mask(part.mask).counts(Block.read(part.volume, core[1], halo))
+            return detector.for_volume(part.shape, part.mask).counts(Block.read(part.volume, core[1], halo))
 
         blocks = spread(read, cores, 2**21)
         if all(np.isnan(block.values[block.core]).all() for block in blocks):
@@ -145,15 +155,3 @@ class Recipe:
         fitted = prior.fit(blocks, self.effort, meter.part(0.9))
         progress(1.0)
         return ChannelModel(detector, fitted)
-
-
-def _default_prior() -> Prior:
-    from ..priors.local import LocalPrior
-
-    return LocalPrior()
-
-
-def _masked_anywhere(parts: Sequence[Part]) -> np.ndarray | None:
-    """One mask for all volumes, since they share a detector."""
-    masks = [part.mask for part in parts if part.mask is not None]
-    return functools.reduce(np.logical_or, masks) if masks else None

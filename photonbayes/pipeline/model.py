@@ -58,7 +58,7 @@ class Model:
     ) -> Posterior:
         """The posterior of an image, without fitting again. The arguments are those of `photonbayes.infer`.
 
-        An array without `axes` is taken to have those of the fitted data, if it has as many.
+        A NumPy array without `axes` is taken to have those of the fitted data, if it has as many.
         """
         if axes is None and isinstance(image, np.ndarray) and 2 < image.ndim == len(self.axes):
             axes = self.axes
@@ -66,7 +66,7 @@ class Model:
         if stack.length("C") != len(self.channels):
             raise InputError(
                 f"The model was fitted to {len(self.channels)} channel(s), but {stack.name} ({stack.axes} "
-                f"{stack.shape}) has {stack.length('C')}. Name the channel axis C in axes, or fit a new model."
+                f"{stack.shape}) has {stack.length('C')}. Name the channel axis C in axes, or fit again."
             )
         rates = Rates(self, stack, Readout.of(self, stack, units), checked_mask(mask, stack))
         view = Stack.of(stack, stack.axes, stack.metadata, name=stack.name, files=stack.files)

@@ -15,9 +15,10 @@ from ..errors import FileError, InputError
 from ..io.encoding import Encoding
 from ..io.maps import MapSpec
 from ..io.stack import Stack
-from .rates import Rates
+from ..priors.base import Progress
+from .posterior import Posterior
 from .readout import Map
-from .scheduling import spread
+from .scheduling import Meter, spread
 from .tiling import contiguous_cell, grid
 
 Format = Literal["tiff", "zarr"]
@@ -74,11 +75,16 @@ class Output:
         return sum(self.spec(summary, view, Encoding(self.dtype)).nbytes for summary in maps)
 
 
-def value_span(rates: Rates, view: Stack) -> Span:
-    """The range that the maps of a view stay in, from one pass over its image."""
+def value_span(posterior: Posterior, progress: Progress | None = None) -> Span:
+    """The range that the maps stay in, from one pass over the image."""
+    rates, view = posterior._rates, posterior.image
+    meter = Meter(view.size, progress)
 
     def brightest(region: Region) -> float:
-        return float(np.nan_to_num(np.fmax.reduce(view[region], axis=None), nan=-math.inf))
+        values = view[region]
+        meter.advance(values.size)
+        peak = float(np.fmax.reduce(values, axis=None))
+        return peak if math.isfinite(peak) else -math.inf
 
     peak = max(spread(brightest, list(grid(view.shape, contiguous_cell(view.shape, 2**22))), 2**22))
     frame = tuple(slice(0, n) for n in (1, 1, rates.stack.length("Y"), rates.stack.length("X")))

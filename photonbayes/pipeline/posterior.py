@@ -6,16 +6,18 @@ import os
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
+from ..bayes import decisions
 from ..bayes.arguments import check_level, positive
 from ..bayes.distribution import Loss
 from ..bayes.gamma import Gamma
 from ..detector import Units
+from ..errors import InputError
 from ..io.stack import Stack
 from ..priors.base import Progress
 from .buffers import PlaneCache
@@ -89,7 +91,15 @@ class Posterior:
 
     def __getitem__(self, index: Any) -> Posterior:
         """A part, by whole numbers, slices, or lists that each pick along their own axis."""
-        view, last, done = self._view.view(index), self._state.last_part, self._state.done
+        return self.of_view(self._view.view(index))
+
+    def of_view(self, view: Stack) -> Posterior:
+        """The part that a lazy view of `image` shows, such as `image.select(T=slice(0, 10))`."""
+        if view.source is not self._view.source:
+            raise InputError(
+                "This is no view of the posterior's image. Make one with posterior.image.select."
+            )
+        last, done = self._state.last_part, self._state.done
         if done:
             return replace(self, _view=view, _state=_State(done))
         if last is None or (last._view.picks, last._view.dims) != (view.picks, view.dims):
@@ -144,6 +154,37 @@ class Posterior:
         if half_width is not None:
             return self._map(Map("window", positive("half_width", one_number("half_width", half_width))))
         return getattr(self, {"squared": "mean", "absolute": "median", "zero-one": "mode"}[loss])
+
+    def detect(
+        self,
+        threshold: float,
+        *,
+        false_alarm_cost: float = 1.0,
+        miss_cost: float = 1.0,
+        undecided_cost: float | None = None,
+    ) -> Image:
+        """Whether each pixel is above a threshold, at the least expected cost: 1 yes, 0 no, -1 undecided."""
+        decide = partial(
+            decisions.detect,
+            false_alarm_cost=false_alarm_cost,
+            miss_cost=miss_cost,
+            undecided_cost=undecided_cost,
+        )
+        decide(0.5)  # A bad cost is refused before any work.
+        chance = self._values(Map("probability", one_number("threshold", threshold)))
+        answers = decide(chance) if self._container.lazy is None else chance.map_blocks(decide, dtype=np.int8)
+        return self._container.labelled(answers, self._view, "detection")
+
+    def discoveries(self, threshold: float, *, false_discovery_rate: float = 0.05) -> Image:
+        """The most pixels that can be called above a threshold with at most this expected share of errors.
+
+        All pixels are ranked together, so this is computed at once and in memory, also for a Dask array.
+        """
+        check_level(false_discovery_rate, "false_discovery_rate")
+        self._require_memory(32)
+        chance = np.asarray(self._values(Map("probability", one_number("threshold", threshold))))
+        found = decisions.discoveries(chance, false_discovery_rate=false_discovery_rate)
+        return self._container.labelled(found, self._view, "discoveries")
 
     @property
     def rate(self) -> Gamma:
@@ -201,7 +242,7 @@ class Posterior:
             threshold: Adds the map of the probability of lying above it.
             name: By default that of the input.
             format: "tiff", or "zarr" for OME-Zarr.
-            dtype: float32, float16, uint16 or uint8. Integer maps record their scale.
+            dtype: float32, uint16 or uint8. Integer maps record their scale.
             compression: zlib, zstd or lzw.
             overwrite: Whether to replace earlier maps.
             scheduler: A Dask distributed client or address, to compute the blocks there.
@@ -213,15 +254,16 @@ class Posterior:
         output = Output(
             Path(folder), Map.named(maps, level, threshold), format, dtype, compression, overwrite
         )
-        return write_posterior(self._rates, self._view, output, name or self._view.name, scheduler, progress)
+        return write_posterior(self, output, name or self._view.name, scheduler, progress)
 
     def _map(self, summary: Map) -> Image:
+        return self._container.labelled(self._values(summary), self._view, summary.name)
+
+    def _values(self, summary: Map) -> Any:
         if self._container.lazy is not None:
-            values = self._container.lazy.map(summary, self._rates.readout, self._view)
-        else:
-            self.compute()._require_memory(4)
-            values = self._rates.read(self._view, summary)[()]
-        return self._container.labelled(values, self._view, summary.name)
+            return self._container.lazy.map(summary, self._rates.readout, self._view)
+        self.compute()._require_memory(4)
+        return self._rates.read(self._view, summary)[()]
 
     def _gamma(self, rates: Rates) -> Gamma:
         self._require_memory(16)

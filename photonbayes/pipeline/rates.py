@@ -14,6 +14,7 @@ from ..bayes.gamma import Gamma
 from ..blocks import Region, region_shape, shifted
 from ..io.stack import Stack
 from ..io.volumes import StackVolume
+from ..threads import thread_count
 from .buffers import CachedVolume, PlaneCache
 from .channel import Stage
 from .masks import volume_mask
@@ -23,9 +24,6 @@ from .tiling import contiguous_cell, grid, intersection
 
 if TYPE_CHECKING:
     from .model import Model
-
-_MAP_PIXELS = 2**17
-"""Maps are made in parts that fit a core's cache."""
 
 
 @dataclass(frozen=True)
@@ -82,8 +80,8 @@ class Rates:
 
         def compute(task: tuple[StackVolume, Region]) -> Piece:
             volume, core = task
-            channel = self.model.channels[volume.channel].with_mask(volume_mask(self.mask, volume))
-            gamma = channel.rates(CachedVolume(volume, self.cache), core, self.stage)
+            channel, mask = self.model.channels[volume.channel], volume_mask(self.mask, volume)
+            gamma = channel.rates(CachedVolume(volume, self.cache), core, mask, self.stage)
             if self.meter is not None:
                 self.meter.advance(math.prod(region_shape(core)))
             return Piece(volume, core, gamma)
@@ -127,15 +125,14 @@ class _MapSource:
             out = as_volume(values[shifted(place, back)])
             summary.fill(gamma, as_volume(readout.scale), as_volume(readout.shift), out)
 
-        spread(fill, [(piece, core) for piece in pieces for core in self._parts(piece, index)])
+        pixels = min(max(values.size // thread_count(), 2**16), 2**18)  # Parts that fit a core's cache.
+        spread(fill, [(piece, core) for piece in pieces for core in self._parts(piece, index, pixels)])
         return values
 
-    def _parts(self, piece: Piece, index: Region) -> list[Region]:
+    def _parts(self, piece: Piece, index: Region, pixels: int) -> list[Region]:
         common = intersection(piece.volume.index(piece.core), index)
         if common is None:
             return []
         core = self.rates.in_volume(common)
-        if type(piece.gamma) is not Gamma:  # A subclass knows a quicker way to the maps of a whole block.
-            return [core]
         shape, origin = region_shape(core), [part.start for part in core]
-        return [shifted(part, origin) for part in grid(shape, contiguous_cell(shape, _MAP_PIXELS))]
+        return [shifted(part, origin) for part in grid(shape, contiguous_cell(shape, pixels))]

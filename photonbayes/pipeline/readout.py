@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -31,8 +31,6 @@ class Readout:
 
     @classmethod
     def of(cls, model: Model, stack: Stack, units: Units) -> Readout:
-        if units not in get_args(Units):
-            raise InputError(f"units must be one of {', '.join(get_args(Units))}, not {units!r}.")
         frame = tuple(slice(0, length) for length in (1, 1, stack.length("Y"), stack.length("X")))
         others = [dim for dim, letter in enumerate(stack.axes) if letter not in "CYX"]
         order = np.argsort([stack.axes.find(letter) for letter in "CYX"])
@@ -41,6 +39,8 @@ class Readout:
             planes = np.array(np.broadcast_arrays(*map(np.atleast_2d, settings)), np.float32)
             return np.expand_dims(planes.transpose(order)[slice(None) if "C" in stack.axes else 0], others)
 
+        for channel in model.channels:
+            channel.detector.camera.check_frame((stack.length("Y"), stack.length("X")))
         affines = [channel.detector.affine(frame, units) for channel in model.channels]
         return cls(*map(arranged, zip(*affines, strict=True)))
 

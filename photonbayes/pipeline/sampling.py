@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,10 +24,22 @@ _FEWEST = 4
 
 @dataclass(frozen=True)
 class Part:
-    """A volume with the pixels that its user has masked."""
+    """A volume that reads as NaN where its user has masked it."""
 
     volume: Volume
     mask: np.ndarray | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.volume.shape
+
+    def __getitem__(self, region: Region, /) -> np.ndarray:
+        values = self.volume[region]
+        return (
+            values
+            if self.mask is None
+            else np.where(np.broadcast_to(self.mask, self.shape)[region], np.nan, values)
+        )
 
 
 def choose_samples(parts: Sequence[Part], size: int, halo: Halo) -> list[tuple[int, Region]]:
@@ -35,7 +48,7 @@ def choose_samples(parts: Sequence[Part], size: int, halo: Halo) -> list[tuple[i
     Smaller data is taken whole. Otherwise most cores are spread evenly over files, planes and the field,
     and a few go to the brightest places, which an even spread misses where light is rare.
     """
-    shapes = [part.volume.shape for part in parts]
+    shapes = [part.shape for part in parts]
     if sum(map(math.prod, shapes)) <= size:
         return [(number, tuple(slice(0, n) for n in shape)) for number, shape in enumerate(shapes)]
     largest = max(shapes, key=math.prod)
@@ -72,8 +85,8 @@ def _starts(length: int, step: int) -> np.ndarray:
 def _survey(parts: Sequence[Part], core: Shape) -> tuple[list[tuple[int, Region]], np.ndarray]:
     """The cells that hold valid pixels, from strips all over the data, and how bright each is."""
     across = max(_STRIP_PIXELS // math.prod(core), 1)
-    starts = [[_starts(n, step) for n, step in zip(p.volume.shape, core, strict=True)] for p in parts]
-    grids = []
+    starts = [[_starts(n, step) for n, step in zip(p.shape, core, strict=True)] for p in parts]
+    grids: list[list[Sequence[Any]]] = []
     for *planes, rows, columns in starts:
         down = max(across // len(columns), 1)
         groups = [
@@ -83,7 +96,7 @@ def _survey(parts: Sequence[Part], core: Shape) -> tuple[list[tuple[int, Region]
         grids.append([*([[start] for start in axis] for axis in planes), *groups])
     counts = [math.prod(map(len, axes)) for axes in grids]
     ends = np.cumsum(counts)
-    share = SURVEY_PIXELS / sum(math.prod(part.volume.shape) for part in parts)
+    share = SURVEY_PIXELS / sum(math.prod(part.shape) for part in parts)
     places = np.unique(
         np.linspace(0, ends[-1] - 1, min(math.ceil(ends[-1] * share), ends[-1])).round().astype(int)
     )
@@ -100,11 +113,9 @@ def _survey(parts: Sequence[Part], core: Shape) -> tuple[list[tuple[int, Region]
 
 def _light(part: Part, starts: list[Sequence[int]], core: Shape) -> list[tuple[Region, float]]:
     """For each cell of a strip, the mean plus the spread of its brightest planes."""
-    core = tuple(map(min, core, part.volume.shape))
+    core = tuple(map(min, core, part.shape))
     strip = tuple(slice(int(axis[0]), int(axis[-1]) + step) for axis, step in zip(starts, core, strict=True))
-    peak = np.fmax.reduce(part.volume[strip], axis=(0, 1)).astype(np.float64)
-    if part.mask is not None:
-        peak[np.broadcast_to(part.mask, part.volume.shape)[strip].all(axis=(0, 1))] = np.nan
+    peak = np.fmax.reduce(part[strip], axis=(0, 1)).astype(np.float64)
     rows, columns = (np.subtract(axis, axis[0]) for axis in starts[2:])
     cells = np.lib.stride_tricks.sliding_window_view(peak, core[2:])[np.ix_(rows, columns)]
     valid = np.isfinite(cells)

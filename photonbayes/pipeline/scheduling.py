@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -18,6 +18,10 @@ PIXELS_IN_FLIGHT = 10 * 2**20
 """Blocks are run together up to this many pixels. Further threads help within the blocks."""
 
 _stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
+
+
+class _Stopped(Exception):
+    """Ends work whose result nobody waits for any more."""
 
 
 class Meter:
@@ -50,17 +54,20 @@ class Meter:
 def stop_if_cancelled() -> None:
     """Give up if a `spread` that this code runs within has failed or was interrupted."""
     if any(stop.is_set() for stop in _stops.get()):
-        raise CancelledError
+        raise _Stopped
 
 
-def spread(function: Callable[[Item], Result], items: Sequence[Item], pixels: int = 1) -> list[Result]:
+def spread(
+    function: Callable[[Item], Result], items: Sequence[Item], pixels: int = 1, *, waits: bool = False
+) -> list[Result]:
     """`map` on threads, for items of about so many pixels each. A slow item holds up no other.
 
     Where there are fewer items at work than threads, each may use several. The first error stops the
-    rest, also inside nested calls, and nothing is still running when it is raised.
+    rest, also inside nested calls, and nothing is still running when it is raised. Work that `waits` for
+    a disk gets one more thread, which keeps the cores busy meanwhile.
     """
     threads = thread_count()
-    workers = min(threads, len(items), max(PIXELS_IN_FLIGHT // max(pixels, 1), 2))
+    workers = min(threads + (waits and threads > 1), len(items), max(PIXELS_IN_FLIGHT // max(pixels, 1), 2))
 
     def checked(item: Item) -> Result:
         stop_if_cancelled()

@@ -2,21 +2,42 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..axes import Roles
+from ..blocks import Region
 from ..detector import Units
 from ..errors import InputError
 from ..io.arrays import as_stack
 from ..io.stack import Stack
-from .buffers import Excerpt
 
 if TYPE_CHECKING:
     from .model import Model
     from .posterior import Posterior
+
+
+@dataclass(frozen=True)
+class _Movie:
+    """The movie so far, of which only the last frames can still be read."""
+
+    frames: tuple[np.ndarray, ...] = ()
+    length: int = 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.length, *self.frames[0].shape)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.result_type(*{frame.dtype for frame in self.frames})
+
+    def __getitem__(self, region: Region, /) -> np.ndarray:
+        times = range(region[0].start, region[0].stop)
+        return np.stack([self.frames[time - self.length][region[1:]] for time in times])
 
 
 class Stream:
@@ -30,29 +51,24 @@ class Stream:
                 "Fit one with prior=LocalPrior(causal=True)."
             )
         self._model, self._axes, self._mask, self._units = model, axes, mask, units
-        self._recent: np.ndarray | None = None
-        self._seen = 0
+        self._movie = _Movie()
 
     def update(self, frame: ArrayLike) -> Posterior:
         """The posterior of the next frame, equal to what the model gives for it in the finished movie."""
         stack = as_stack(frame, self._axes or self._frame_axes(np.ndim(frame)))
         if "T" in stack.axes:
             raise InputError(f"A stream takes one frame at a time, so its axes cannot be {stack.axes!r}.")
-        latest = np.array(stack)[None]
-        if self._recent is None:
-            recent = latest
-        elif self._recent.shape[1:] == stack.shape:
-            recent = np.concatenate([self._recent[max(len(self._recent) - self._past, 0) :], latest])
-        else:
+        earlier = self._movie.frames
+        if earlier and earlier[0].shape != stack.shape:
             raise InputError(
-                f"This frame has the shape {stack.shape}, and the earlier ones {self._recent.shape[1:]}. "
+                f"This frame has the shape {stack.shape}, and the earlier ones {earlier[0].shape}. "
                 "Start a new stream."
             )
-        origin = (self._seen + 1 - len(recent), *(0,) * stack.ndim)
-        movie = Stack.of(Excerpt(recent, origin, (self._seen + 1, *stack.shape)), f"T{stack.axes}")
-        posterior = self._model.infer(movie, mask=self._mask, units=self._units)[-1].compute()
-        self._recent, self._seen = recent, self._seen + 1  # Only now, so that a refused frame is not kept.
-        return posterior
+        movie = _Movie((*earlier, np.array(stack))[-self._past - 1 :], self._movie.length + 1)
+        posterior = self._model.infer(Stack.of(movie, f"T{stack.axes}"), mask=self._mask, units=self._units)
+        latest = posterior[-1].compute()
+        self._movie = movie  # Only now, so that a refused frame is not kept.
+        return latest
 
     def _frame_axes(self, ndim: int) -> str | None:
         time = Roles.of(self._model.axes).t

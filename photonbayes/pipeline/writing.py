@@ -27,6 +27,7 @@ from .tiling import Shape, grid
 
 if TYPE_CHECKING:
     from .cluster import Cluster
+    from .posterior import Posterior
 
 _BAND_PIXELS = 2**23
 
@@ -49,8 +50,9 @@ class BlockMaps:
 
 
 def write_posterior(
-    rates: Rates, view: Stack, output: Output, name: str, scheduler: Any, progress: Progress | None
+    posterior: Posterior, output: Output, name: str, scheduler: Any, progress: Progress | None
 ) -> dict[str, Path]:
+    view = posterior.image
     if "Y" not in view.axes or "X" not in view.axes or not view.size:
         raise InputError(
             f"Only images can be written, and this part has the axes {view.axes!r} {view.shape}."
@@ -60,15 +62,14 @@ def write_posterior(
     if not output.overwrite and (taken := [path for path in paths.values() if path.exists()]):
         raise FileError(f"{taken[0]} exists already. Pass overwrite=True, another name or another folder.")
     check_disk(output.folder, output.nbytes(view, output.maps))
-    encoding = output.encoding([value_span(rates, view)] if output.scaled else [])
+    encoding = output.encoding([value_span(posterior)] if output.scaled else [])
     with connected(scheduler) as cluster:
-        write_maps(rates, view, output, paths, encoding, cluster, progress)
+        write_maps(posterior, output, paths, encoding, cluster, progress)
     return {summary.name: path for summary, path in paths.items()}
 
 
 def write_maps(
-    rates: Rates,
-    view: Stack,
+    posterior: Posterior,
     output: Output,
     paths: Mapping[Map, Path],
     encoding: Encoding,
@@ -76,10 +77,11 @@ def write_maps(
     progress: Progress | None = None,
 ) -> None:
     """Each thread reads, computes and writes its own block, so that the three overlap."""
+    rates, view = posterior._rates, posterior.image
     volumes = view.volumes()
     shape = volumes[0].shape
     cell = rates.model.tile(shape)
-    if output.format == "tiff":
+    if output.format == "tiff" and cluster is None:
         cell = _widened(cell, shape)
     blocks = [volume.index(region) for volume in volumes for region in grid(shape, cell)]
     task = BlockMaps(replace(rates, cache=PlaneCache()), view, tuple(paths))
@@ -100,7 +102,9 @@ def write_maps(
             meter.advance(math.prod(region_shape(index)))
 
         if cluster is None:
-            spread(lambda index: finish(index, task.store(index, writers)), blocks, math.prod(cell))
+            spread(
+                lambda index: finish(index, task.store(index, writers)), blocks, math.prod(cell), waits=True
+            )
         else:
             cluster.write(task, writers, blocks, finish, shared=output.format == "zarr")
 

@@ -1,0 +1,125 @@
+"""`photonbayes denoise`."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from ..errors import InputError
+from .console import Console
+from .options import CameraOptions, Flag, ModelOptions, ReadingOptions, section
+
+if TYPE_CHECKING:
+    from ..pipeline.batch.run import Outcome
+    from ..pipeline.fitting import Recipe
+
+
+@section("Maps", 1)
+@dataclass(frozen=True, kw_only=True)
+class MapOptions:
+    maps: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None
+    """Any of mean, median, mode, width, std, lower, upper, probability. By default the first four."""
+    level: float = 0.9
+    """The level of the credible interval, for width, lower and upper."""
+    threshold: float | None = None
+    """Also map the probability of lying above this value, in the units of the maps."""
+    units: Literal["input", "photons"] = "input"
+    """Photons need true counts, or a camera that is given or can be told from the data."""
+    format: Literal["tiff", "zarr"] = "tiff"
+    """Zarr is OME-Zarr."""
+    dtype: Literal["float32", "uint16", "uint8"] = "float32"
+    """Integer maps share one scale, which is printed and recorded."""
+    compression: Literal["zlib", "zstd", "lzw"] | None = None
+    """Smaller files with the same values."""
+    overwrite: Flag = False
+    """Replace earlier results that were made from other data or with other settings."""
+
+
+def denoise(
+    *inputs: str,
+    output: Annotated[Path, Parameter(name=("--output", "-o"))],
+    maps: MapOptions | None = None,
+    reading: ReadingOptions | None = None,
+    model: ModelOptions | None = None,
+    camera: CameraOptions | None = None,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    quiet: Flag = False,
+) -> int:
+    """Turn images into maps of the posterior mean, median, mode and interval width.
+
+    Each map is written as `OUTPUT/mean/NAME_mean.tif`, and so on. A preview and a record of each input are
+    beside them. After an interruption, the same command does only what is left.
+
+    Parameters
+    ----------
+    inputs
+        Files, folders or wildcard patterns.
+    output
+        The folder for the results.
+    threads
+        By default one for each core.
+    scheduler
+        The address of a Dask scheduler, whose workers then compute the maps.
+    quiet
+        Print only warnings and errors.
+    """
+    from ..pipeline.batch.run import Run
+    from ..pipeline.batch.settings import Settings
+    from ..pipeline.output import Output
+    from ..pipeline.readout import DEFAULT_MAPS, Map
+    from ..threads import use_threads
+
+    maps, reading, model = maps or MapOptions(), reading or ReadingOptions(), model or ModelOptions()
+    names = [name.strip() for item in maps.maps or DEFAULT_MAPS for name in item.split(",")]
+    wanted = Map.named(names, maps.level, maps.threshold)
+    output = output.expanduser()
+    settings = Settings(
+        Output(output, wanted, maps.format, maps.dtype, maps.compression, maps.overwrite),
+        _recipe(model, camera or CameraOptions()),
+        sharing=model.fit or "acquisition",
+        model=model.model,
+        save_model=model.save_model,
+        selection=reading.selection(),
+        mask=model.mask,
+        units=maps.units,
+        scheduler=scheduler,
+    )
+    console = Console(quiet)
+    with use_threads(threads), console.compile_notice():
+        found = reading.discover(inputs, [output])
+        console.say(found.summary)
+        outcome = Run(settings, console)(found.jobs)
+    if len(found.jobs) == 1 and outcome.failures:
+        raise next(iter(outcome.failures.values()))
+    _conclude(outcome, output, console)
+    return int(bool(outcome.failures))
+
+
+def _recipe(options: ModelOptions, camera: CameraOptions) -> Recipe:
+    from ..pipeline.fitting import Recipe
+
+    if options.model is None:
+        return Recipe(options.effort or "normal", options.chosen_prior(), camera.cameras())
+    given = [name for name, value in (vars(options) | vars(camera)).items() if value not in (None, False)]
+    if unused := [name for name in given if name not in ("model", "save_model", "mask")]:
+        raise InputError(
+            f"--{unused[0].replace('_', '-')} is for a fit, and --model is fitted already. Leave one out."
+        )
+    return Recipe()
+
+
+def _conclude(outcome: Outcome, output: Path, console: Console) -> None:
+    if len(outcome.written) == 1:
+        console.say(f"Done. The maps are in {output}, and a preview is {outcome.written[0].preview_path}.")
+    elif outcome.written:
+        console.say(f"Done. The maps of {len(outcome.written)} inputs are in {output}, with previews.")
+    elif outcome.skipped:
+        console.say(f"Nothing to do: the maps of {len(outcome.skipped)} input(s) in {output} are up to date.")
+    if outcome.failures:
+        lines = [f"  {name}: {error}" for name, error in sorted(outcome.failures.items())]
+        print(f"Error: {len(lines)} input(s) failed.", *lines, sep="\n", file=sys.stderr)

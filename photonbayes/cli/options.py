@@ -1,0 +1,164 @@
+"""Groups of options that say how inputs are read and modelled."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from ..detector import Camera
+    from ..io import Discovery
+    from ..pipeline.batch.settings import Selection
+    from ..priors.base import Prior
+
+Flag = Annotated[bool, Parameter(negative=())]
+
+
+def section(title: str, place: int) -> Parameter:
+    """Makes each field of a dataclass an option, under one heading of the help."""
+    return Parameter(name="*", group=Group(title, sort_key=place))
+
+
+@section("Reading", 2)
+@dataclass(frozen=True, kw_only=True)
+class ReadingOptions:
+    axes: str | None = None
+    """Letters from PTZCYX and Q, in place of those that the files give."""
+    shape: str | None = None
+    """Lengths of the stack axes, such as 100,5,2, to de-interleave the planes. One may be -1."""
+    movie: Flag = False
+    """Join the files of each folder into one movie."""
+    batch: Flag = False
+    """Take every file on its own."""
+    frames: str | None = None
+    """Only these frames, counted from 0: 0:100 is the first hundred."""
+    channels: str | None = None
+    """Only these channels, counted from 0, such as 0,2."""
+    crop: str | None = None
+    """Only these rows and columns, such as 0:256,100:356."""
+
+    def discover(self, inputs: tuple[str, ...], exclude: list[Path]) -> Discovery:
+        from ..io import discover, parse_shape
+
+        if self.movie and self.batch:
+            raise InputError("Choose --movie or --batch, not both.")
+        grouping: Any = "movie" if self.movie else "batch" if self.batch else "auto"
+        return discover(
+            inputs, grouping=grouping, axes=self.axes, shape=parse_shape(self.shape), exclude=exclude
+        )
+
+    def selection(self) -> Selection:
+        from ..pipeline.batch.settings import Selection
+
+        parts: dict[str, Any] = {}
+        if self.frames is not None:
+            (parts["frames"],) = _ranges("--frames", self.frames, "0:100")
+        if self.crop is not None:
+            parts["rows"], parts["columns"] = _ranges("--crop", self.crop, "0:256,100:356")
+        if self.channels is not None:
+            parts["channels"] = tuple(_numbers("--channels", self.channels, int))
+        return Selection(**parts)
+
+
+@section("Camera (by default found from the data; commas give each channel its own number)", 4)
+@dataclass(frozen=True, kw_only=True)
+class CameraOptions:
+    camera: Annotated[list[Path] | None, Parameter(negative=())] = None
+    """A file from `photonbayes calibrate`. Repeat it to give each channel its own."""
+    gain: str | None = None
+    """Grey levels per photon."""
+    offset: str | None = None
+    """The grey level of darkness."""
+    read_noise: str | None = None
+    """The noise in darkness, in photons."""
+    excess_noise: str | None = None
+    """1.41 for an EMCCD, 1.1 to 1.3 for a PMT."""
+    saturation: str | None = None
+    """The grey level at which the detector is full."""
+    binary: Flag = False
+    """The frames are from a single-photon (SPAD) camera."""
+
+    def cameras(self) -> list[Camera] | None:
+        """One camera, or one for each channel. Numbers overrule what a file says."""
+        from ..detector import Camera
+
+        numbers = {
+            name: _numbers(f"--{name.replace('_', '-')}", text, float)
+            for name, text in vars(self).items()
+            if isinstance(text, str)
+        }
+        if not (self.camera or numbers or self.binary):
+            return None
+        if not (self.camera or self.binary) and not {"gain", "offset"} <= set(numbers):
+            raise InputError(
+                "Give both --gain and --offset (1 and 0 for photon counts), or a --camera file. "
+                "With no camera options at all, the camera is found from the data."
+            )
+        columns: dict[str, Any] = {"base": [Camera.load(path) for path in self.camera or ()] or [Camera()]}
+        columns |= numbers | ({"binary": [True]} if self.binary else {})
+        count = max(map(len, columns.values()))
+        if any(len(column) not in (1, count) for column in columns.values()):
+            raise InputError("Give each camera option one value, or one for each channel.")
+        rows = [{name: column[c % len(column)] for name, column in columns.items()} for c in range(count)]
+        return [replace(row.pop("base"), **row) for row in rows]
+
+
+@section("Model", 3)
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    effort: Literal["fast", "normal", "best"] | None = None
+    """More effort gives better maps, more slowly. The default is normal."""
+    prior: Literal["local", "patch"] | None = None
+    """The default, local, gives each pixel its own prior. Patch gives each tile one rate."""
+    patch_size: int | None = None
+    """The side of the patch prior's tiles. By default the evidence picks it."""
+    shifts: int | None = None
+    """How many shifted tilings of the patch prior to average along each axis."""
+    causal: Flag = False
+    """Let the local prior look only at past frames, as a live stream must."""
+    fit: Literal["acquisition", "each", "all"] | None = None
+    """Which inputs share a fit. By default those of one acquisition, so that they stay comparable."""
+    model: Path | None = None
+    """Use this saved model, and fit nothing."""
+    save_model: Path | None = None
+    """Save the model under this name."""
+    mask: Path | None = None
+    """An image that is not 0 at the pixels to leave out."""
+
+    def chosen_prior(self) -> Prior:
+        if self.prior == "patch":
+            from ..priors.patch import PatchPrior
+
+            if self.causal:
+                raise InputError("--causal is for the local prior. The patch prior looks at no other frame.")
+            return PatchPrior(self.patch_size, shifts=1 if self.shifts is None else self.shifts)
+        if self.patch_size is not None or self.shifts is not None:
+            raise InputError("--patch-size and --shifts need --prior patch.")
+        from ..priors.local import LocalPrior
+
+        return LocalPrior(causal=self.causal)
+
+
+def _numbers(option: str, text: str, kind: type) -> list[Any]:
+    try:
+        return [kind(item) for item in text.split(",")]
+    except ValueError:
+        wanted = "whole numbers" if kind is int else "numbers"
+        raise InputError(f"{option} takes {wanted} with commas between them, not {text!r}.") from None
+
+
+def _ranges(option: str, text: str, example: str) -> list[slice]:
+    """As many ranges as the example has. A single number is a range of one."""
+    try:
+        ends = [[int(end) if end.strip() else None for end in item.split(":")] for item in text.split(",")]
+        ranges = [slice(*pair) if len(pair) > 1 else slice(pair[0], pair[0] + 1 or None) for pair in ends]  # type: ignore[operator]
+        if len(ranges) == example.count(",") + 1 and all(part.step in (None, 1) for part in ranges):
+            return ranges
+    except (ValueError, TypeError):
+        pass
+    raise InputError(f"{option} takes start:stop, counted from 0, as in {example}, not {text!r}.")

@@ -1,0 +1,97 @@
+"""Inputs that share one fit, which is kept on disk so that a later run goes on with the very same."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import InputError, PhotonBayesError
+from ...io.stack import Stack
+from ...priors.base import Progress
+from ..scheduling import stop_if_cancelled
+from ..tiling import contiguous_cell, grid
+from .records import fingerprint
+from .settings import Settings
+from .tasks import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    tasks: Sequence[Task]
+    path: Path
+    """The file of the model."""
+
+    @property
+    def pixels(self) -> int:
+        return sum(task.stack.size for task in self.tasks)
+
+    def fit(self, fail: Callable[[Task, PhotonBayesError], None], progress: Progress) -> None:
+        """Fit and save the model. Files that cannot be used are reported and left out."""
+
+        def attempt(tasks: Sequence[Task]) -> None:
+            recipe = tasks[0].settings.part_recipe
+            model = recipe.fit([task.stack for task in tasks], [task.mask for task in tasks], progress)
+            model.save(self.path)
+
+        try:
+            attempt(self.tasks)
+            return
+        except PhotonBayesError as error:
+            flaws = {task: _flaw(task.stack) if len(self.tasks) > 1 else None for task in self.tasks}
+            sound = [task for task, flaw in flaws.items() if flaw is None]
+            shared: PhotonBayesError | None = error
+        if 0 < len(sound) < len(self.tasks):
+            try:
+                attempt(sound)
+                shared = None
+            except PhotonBayesError as error:
+                shared = error
+        for task, flaw in flaws.items():
+            if problem := flaw or shared:
+                fail(task, problem)
+
+
+def grouped(tasks: Sequence[Task], settings: Settings) -> list[Group]:
+    """Sort tasks by the fit that they get, and tell each the name of its model."""
+    members: dict[object, list[Task]] = {}
+    for task in tasks:
+        keys = {"acquisition": task.job.acquisition, "each": task.name, "all": task.stack.length("C")}
+        members.setdefault(settings.model or keys[settings.sharing], []).append(task)
+    groups = []
+    for together in members.values():
+        name = str(settings.model.absolute()) if settings.model else _model_name(together, settings)
+        for task in together:
+            task.model_name = name
+        groups.append(
+            Group(together, settings.output.folder / name if not settings.model else settings.model)
+        )
+    return groups
+
+
+def _model_name(tasks: Sequence[Task], settings: Settings) -> str:
+    """Files that are added or mended later join the fit of the others, so that all stay comparable."""
+    if not settings.output.overwrite:
+        for task in tasks:
+            name, earlier = task.earlier.model, task.earlier.fingerprints
+            same = all(earlier.get(key) == task.fingerprints[key] for key in ("input", "fit"))
+            if name and same and (settings.output.folder / name).is_file():
+                return name
+    return (
+        f"model/{fingerprint([[task.fingerprints[key] for key in ('input', 'fit')] for task in tasks])}.npz"
+    )
+
+
+def _flaw(stack: Stack) -> PhotonBayesError | None:
+    """Why a stack cannot take part in a fit, if it cannot."""
+    try:
+        for region in grid(stack.shape, contiguous_cell(stack.shape, 2**22)):
+            stop_if_cancelled()
+            if math.inf in np.abs(stack[region]):
+                raise InputError(f"{stack.name} holds infinite values. Set them to NaN to leave them out.")
+    except PhotonBayesError as error:
+        return error
+    return None

@@ -1,0 +1,151 @@
+"""One input of a run, from its header to its maps, preview and record."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ... import __version__
+from ...errors import InputError
+from ...io.atomic import write_json
+from ...io.discovery import Job
+from ...io.encoding import Encoding
+from ...io.stack import Stack
+from ...priors.base import Progress
+from ..masks import checked_mask
+from ..memory import compact
+from ..model import Model
+from ..posterior import Posterior
+from ..readout import Map
+from ..writing import write_maps
+from .preview import write_preview
+from .records import Record, fingerprint, stamp
+from .settings import Selection, Settings
+
+if TYPE_CHECKING:
+    from ..cluster import Cluster
+
+SMALL_PIXELS = 2**21
+"""Inputs up to this size are worked on side by side, each in memory."""
+
+
+@dataclass(eq=False)
+class Task:
+    job: Job
+    settings: Settings
+    stack: Stack
+    """What the model sees."""
+    mask: np.ndarray | None
+    window: Selection
+    """The part of `stack` that is written."""
+    fingerprints: dict[str, str]
+    earlier: Record = field(default_factory=Record)
+    model_name: str = ""
+    to_do: tuple[Map, ...] = ()
+
+    @classmethod
+    def of(cls, job: Job, settings: Settings, mask: np.ndarray | None, model: Model | None, fit: str) -> Task:
+        whole = job.open()
+        if whole.map_name:
+            raise InputError(f"{job.files[0]} is a {whole.map_name} map by photonbayes. Name the raw image.")
+        # A fit is made on the part alone. A saved model may hold maps of the sensor, and needs whole frames.
+        seen, window = settings.selection, Selection()
+        if model is not None:
+            early = None if whole.length("C") == len(model.channels) else seen.channels
+            seen, window = Selection(channels=early), replace(seen, channels=None if early else seen.channels)
+        stack = seen.of(whole)
+        window.of(stack)
+        mask = checked_mask(mask, whole)
+        if mask is not None and seen != Selection():
+            mask = compact(np.asarray(seen.of(Stack.of(np.broadcast_to(mask, whole.shape), whole.axes))))
+        layout = [whole.axes, whole.shape, whole.dtype.name]
+        fingerprints = {
+            "input": fingerprint(layout, job.files),
+            "fit": fit,
+            "maps": fingerprint(settings.of_maps()),
+        }
+        task = cls(job, settings, stack, mask, window, fingerprints)
+        task.earlier = Record.read(task.record_path)
+        return task
+
+    @property
+    def name(self) -> PurePath:
+        return self.job.name
+
+    @property
+    def part(self) -> Stack:
+        return self.window.of(self.stack)
+
+    @property
+    def record_path(self) -> Path:
+        return self._beside_maps("record", ".json")
+
+    @property
+    def preview_path(self) -> Path:
+        return self._beside_maps("preview", ".png")
+
+    @property
+    def difference(self) -> str | None:
+        return self.earlier.difference(self.fingerprints, self.model_name)
+
+    def path(self, summary: Map) -> Path:
+        return self.settings.output.path(summary, self.name)
+
+    def plan(self) -> dict[Path, str]:
+        """Set `to_do`, and return the earlier results that it would replace, with why they are not reused."""
+        output, difference = self.settings.output, self.difference
+        if difference is not None:
+            self.to_do = output.maps
+            recorded = [output.folder / str(entry["file"]) for entry in self.earlier.maps.values()]
+            paths = [*map(self.path, output.maps), *recorded]
+            return {path: f"was made {difference}" for path in paths if path.exists()}
+        states = {m: self.earlier.state(m, self.path(m), exact=output.overwrite) for m in output.maps}
+        anew = output.overwrite and output.scaled  # The scale is found afresh, and is the same for all.
+        self.to_do = tuple(summary for summary, state in states.items() if state != "done" or anew)
+        reason = "has been changed, or was made with another level or threshold"
+        return {self.path(summary): reason for summary, state in states.items() if state == "foreign"}
+
+    def posterior(self, model: Model) -> Posterior:
+        whole = model.infer(self.stack, mask=self.mask, units=self.settings.units)
+        return whole.of_view(self.window.of(whole.image))
+
+    def write(self, model: Model, encoding: Encoding, cluster: Cluster | None, progress: Progress) -> None:
+        output, posterior = self.settings.output, self.posterior(model)
+        if cluster is None and posterior.image.size <= SMALL_PIXELS:
+            posterior.compute(progress)  # The preview then costs no second pass.
+        entries = {
+            summary.name: {
+                "file": self.path(summary).relative_to(output.folder).as_posix(),
+                "setting": summary.setting,
+                "encoding": asdict(output.spec(summary, posterior.image, encoding).encoding),
+            }
+            for summary in self.to_do
+        }
+        record = self._record(
+            model, posterior.image, ({} if self.difference else self.earlier.maps) | entries
+        )
+        write_json(self.record_path, record | {"complete": False})
+        write_maps(posterior, output, {m: self.path(m) for m in self.to_do}, encoding, cluster, progress)
+        level = next((summary.setting for summary in output.maps if summary.name == "width"), None)
+        write_preview(self.preview_path, posterior, level or 0.9)
+        for summary in self.to_do:
+            entries[summary.name].update(stamp(self.path(summary)))
+        write_json(self.record_path, record | {"complete": True})
+
+    def _record(self, model: Model, image: Stack, maps: dict[str, Any]) -> dict[str, Any]:
+        layout = {"axes": image.axes, "shape": image.shape, "dtype": image.dtype.name}
+        return {
+            "version": __version__,
+            "input": layout | {"notes": self.stack.notes, "files": [str(file) for file in self.job.files]},
+            "settings": self.settings.of_fit() | self.settings.of_maps(),
+            "model": self.model_name,
+            "fitted": model.summary(),
+            "maps": maps,
+            "fingerprints": self.fingerprints,
+        }
+
+    def _beside_maps(self, kind: str, suffix: str) -> Path:
+        return self.settings.output.folder / kind / self.name.parent / f"{self.name.name}_{kind}{suffix}"

@@ -1,0 +1,74 @@
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import photonbayes as pb
+from photonbayes.pipeline import model
+
+
+@dataclass(frozen=True)
+class BoxPrior:
+    """Gamma(1, 1) updated with a box of counts: it has a halo on every axis, and an obvious answer."""
+
+    kind = "box"
+    reach: tuple = ((2, 2), (1, 1), (3, 3), (2, 2))
+    cores: list = field(default_factory=list)
+    samples: list = field(default_factory=list)
+    size: int = 2**20
+
+    def halo(self, shape):
+        return self.reach
+
+    def sample_size(self, shape, effort):
+        return self.size
+
+    def fit(self, samples, effort, progress):
+        self.samples.extend(samples)
+        return FittedBox(self.reach, self.cores)
+
+    def expected(self, volume):
+        """Alpha and beta of a whole volume with the axes T, Z, Y, X."""
+        return box_sums(np.asarray(volume, float), self.reach)
+
+
+@dataclass(frozen=True)
+class FittedBox:
+    kind = "box"
+    halo: tuple
+    cores: list
+
+    def posterior(self, counts):
+        self.cores.append(counts.values[counts.core].size)
+        return pb.Gamma(
+            *(sums[counts.core].astype(np.float32) for sums in box_sums(counts.values, self.halo))
+        )
+
+    def prior(self, counts):
+        own, after = counts.values[counts.core], self.posterior(counts)
+        return pb.Gamma(after.alpha - np.nan_to_num(own), after.beta - ~np.isnan(own))
+
+
+def box_sums(values, reach):
+    sums = np.nan_to_num(values).astype(float), (~np.isnan(values)).astype(float)
+    for axis, (before, after) in enumerate(reach):
+        weights = np.pad(np.ones(before + after + 1), (after, before))
+        sums = [ndimage.correlate1d(part, weights, axis, mode="constant") for part in sums]
+    return 1 + sums[0], 1 + sums[1]
+
+
+@pytest.fixture(scope="session")
+def box_prior():
+    return BoxPrior
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setitem(model.BLOCK_PIXELS, "normal", 1500)
+
+
+@pytest.fixture
+def counts():
+    """Makes seeded counts of any shape on a slope."""
+    return lambda *shape: np.random.default_rng(1).poisson(np.linspace(1, 9, shape[-1]), shape).astype("u2")

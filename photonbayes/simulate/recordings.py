@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -35,13 +36,16 @@ class Recording:
             raise InputError(f"{rate.name} has {count} channel(s), but {len(cameras)} cameras were given.")
         # A stream of its own, or the noise would reuse the random numbers that drew a scene of this seed.
         (rng,) = generator(seed).spawn(1)
-        images, truths = [], []
+        images: list[Any] = []
+        truths: list[Any] = []
         for channel in range(count):
             camera = cameras[channel % len(cameras)] if cameras else Camera()
             photons = np.asarray(rate.select(C=channel))
-            images.append(record(photons, camera, seed=rng, sharing=sharing))
-            truth = camera.offset + camera.gain * photons
-            truths.append(np.float32(truth if sharing is None else share(truth, sharing)))
+            images.append(record(photons, camera, seed=rng))
+            truths.append(np.float32(camera.offset + camera.gain * photons.astype(float)))
+            if sharing is not None:  # One seed, so that the truth and all channels get the same shifts.
+                for parts in (images, truths):
+                    parts[-1] = np.float32(share(parts[-1], sharing, seed=seed))
         image, truth = (np.stack(parts, -3).reshape(rate.shape) for parts in (images, truths))
         return cls(Stack.of(image, rate.axes, rate.metadata), Stack.of(truth, rate.axes, rate.metadata))
 

@@ -31,9 +31,9 @@ def scene(
     >>> scene((4, 32, 48), kind="calcium", photons=3).mean().round(3)
     np.float32(3.0)
     """
-    shape = tuple(shape)
-    if len(shape) not in (2, 3) or min(shape) < 1:
+    if np.shape(shape) not in ((2,), (3,)) or np.asarray(shape).dtype.kind not in "iu" or min(shape) < 1:
         raise InputError(f"shape must be (height, width) or (planes, height, width), not {shape}.")
+    shape = tuple(map(int, shape))
     canvas = (*shape[:-2], *(max(length, MIN_CANVAS) for length in shape[-2:]))
     if math.prod(canvas) > MAX_PIXELS:
         raise InputError(f"A scene of shape {shape} is too large: the limit is {MAX_PIXELS:,} pixels.")
@@ -79,6 +79,6 @@ def _rates(image: ArrayLike) -> np.ndarray:
 
 
 def generator(seed: int) -> np.random.Generator:
-    if seed < 0:
-        raise InputError(f"seed must be at least 0, not {seed}.")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"seed must be a whole number of at least 0, not {seed!r}.")
     return np.random.default_rng(seed)

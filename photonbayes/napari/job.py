@@ -1,0 +1,103 @@
+"""The work behind the button: fit, one plane, then everything. It knows nothing of Qt."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from ..blocks import Region
+from ..detector import Camera
+from ..io import Stack, read
+from ..pipeline.fitting import infer
+from ..pipeline.posterior import Posterior
+from ..priors.base import Effort
+
+IN_MEMORY_PIXELS = 2**26
+"""Larger maps stay on disk."""
+
+_CHUNK_SIDE = 2048
+
+
+@dataclass(frozen=True)
+class Maps:
+    posterior: Posterior
+    """Of the whole layer. It holds no values, and computes a pixel's again when it is clicked."""
+    values: dict[str, Any]
+    limits: dict[str, tuple[float, float]]
+    """The range of each map in the previewed plane, since napari would have to read a map to find it."""
+    region: Region | None = None
+    """The part that a preview shows."""
+
+
+@dataclass(frozen=True)
+class Job:
+    stack: Stack
+    plane: Region
+    level: float = 0.9
+    effort: Effort = "normal"
+    camera: Camera | None = None
+
+    def run(self, progress: Callable[[str, float], None]) -> Iterator[Maps]:
+        """Yield the preview, unless it is all there is, and then the whole maps.
+
+        `progress` gets a stage and the share of it that is done, from any thread, and may raise to cancel.
+        """
+        posterior = infer(
+            self.stack, effort=self.effort, camera=self.camera, progress=partial(progress, "Fitting")
+        )
+        part = posterior[self.plane].compute(partial(progress, "Previewing"))
+        values = {"mean": part.mean, "width": part.width(self.level)}
+        limits = {name: _limits(plane) for name, plane in values.items()}
+        if part.shape != posterior.shape:
+            yield Maps(posterior, values, limits, self.plane)
+            values = self._whole(posterior, partial(progress, "Computing"))
+        yield Maps(posterior, values, limits)
+
+    def _whole(self, posterior: Posterior, progress: Callable[[float], None]) -> dict[str, Any]:
+        """By way of files, because writing takes the same memory whatever the size."""
+        folder = tempfile.TemporaryDirectory(prefix="photonbayes-", ignore_cleanup_errors=True)
+        try:
+            paths = posterior.write(
+                folder.name, maps=("mean", "width"), level=self.level, name="map", progress=progress
+            )
+            if self.stack.size > IN_MEMORY_PIXELS:
+                return {name: _OnDisk(read(path), folder).lazy() for name, path in paths.items()}
+            values = {name: np.asarray(read(path)) for name, path in paths.items()}
+        except BaseException:
+            folder.cleanup()
+            raise
+        folder.cleanup()
+        return values
+
+
+@dataclass(frozen=True)
+class _OnDisk:
+    """A map whose temporary folder lasts as long as something refers to it."""
+
+    stack: Stack
+    folder: tempfile.TemporaryDirectory
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.stack.shape
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return self.stack[index]
+
+    dtype = np.dtype(np.float32)
+
+    def lazy(self) -> da.Array:
+        chunks = tuple(_CHUNK_SIDE if letter in "YX" else 1 for letter in self.stack.axes)
+        meta = np.empty((0,) * len(chunks), self.dtype)
+        return da.from_array(self, chunks, name=False, fancy=False, meta=meta)
+
+
+def _limits(values: np.ndarray) -> tuple[float, float]:
+    low, high = np.quantile(values, [0, 0.999]).tolist()
+    return low, high if high > low else low + max(abs(low), 1e-6)

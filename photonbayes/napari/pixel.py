@@ -1,0 +1,61 @@
+"""What was believed about one pixel before and after its value was seen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import stats
+
+from ..pipeline.posterior import Posterior
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Pixel:
+    """The distributions are SciPy's, in the units of the maps."""
+
+    place: str
+    measured: float
+    prior: Any
+    posterior: Any
+    level: float
+
+    @classmethod
+    def of(cls, whole: Posterior, index: tuple[int, ...], level: float) -> Pixel:
+        part = whole[index]
+        prior, posterior = (
+            stats.gamma(float(rate.alpha), float(part.shift), float(part.scale / rate.beta))
+            for rate in (part.prior, part.rate)
+        )
+        place = " ".join(f"{letter}={number}" for letter, number in zip(whole.axes, index, strict=True))
+        return cls(place, float(np.asarray(part.image)), prior, posterior, level)
+
+    def __str__(self) -> str:
+        lower, upper = self.posterior.interval(self.level)
+        return (
+            f"{self.place}: {self.posterior.mean():.4g}\n{100 * self.level:g} %: {lower:.4g} to {upper:.4g}"
+        )
+
+
+def draw(figure: Figure, pixels: list[Pixel]) -> None:
+    """One panel for each pixel: an RGB layer has three at every place."""
+    figure.clear()
+    for axes, pixel in zip(figure.subplots(len(pixels), squeeze=False).flat, pixels, strict=True):
+        ends = [*pixel.prior.interval(0.998), *pixel.posterior.interval(0.998), pixel.measured]
+        # The middles of the steps, because a density of shape below 1 has no finite value at its start.
+        edges = np.linspace(np.nanmin(ends), np.nanmax(ends), 400)
+        x = (edges[1:] + edges[:-1]) / 2
+        lower, upper = pixel.posterior.interval(pixel.level)
+        axes.plot(x, pixel.prior.pdf(x), "C1--", label="prior")
+        axes.plot(x, pixel.posterior.pdf(x), "C0", label="posterior")
+        axes.fill_between(x, pixel.posterior.pdf(x), where=(lower <= x) & (x <= upper), color="C0", alpha=0.3)
+        if np.isfinite(pixel.measured):
+            axes.axvline(pixel.measured, color="grey", linestyle=":", label="measured")
+        axes.set(yticks=[], ylim=(0, None))
+        axes.set_title(str(pixel), fontsize=9)
+        axes.tick_params(labelsize=8)
+    figure.axes[0].legend(fontsize=8, frameon=False)

@@ -65,7 +65,7 @@ def _log_lines(name: str) -> Callable[[float], None]:
 
     def report(share: float) -> None:
         nonlocal due
-        if 0 < share < 1 and (now := time.monotonic()) >= due:
+        if 0 < share < 0.995 and (now := time.monotonic()) >= due:
             due = now + _LOG_SECONDS
             left = timedelta(seconds=round((now - start) * (1 - share) / share))
             print(f"{name}: {share:.0%}, about {left} left", file=sys.stderr, flush=True)

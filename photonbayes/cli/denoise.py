@@ -121,5 +121,8 @@ def _conclude(outcome: Outcome, output: Path, console: Console) -> None:
     elif outcome.skipped:
         console.say(f"Nothing to do: the maps of {len(outcome.skipped)} input(s) in {output} are up to date.")
     if outcome.failures:
-        lines = [f"  {name}: {error}" for name, error in sorted(outcome.failures.items())]
-        print(f"Error: {len(lines)} input(s) failed.", *lines, sep="\n", file=sys.stderr)
+        names: dict[str, list[str]] = {}
+        for name, error in sorted(outcome.failures.items()):
+            names.setdefault(str(error), []).append(name)
+        lines = [f"  {', '.join(failed)}: {message}" for message, failed in names.items()]
+        print(f"Error: {len(outcome.failures)} input(s) failed.", *lines, sep="\n", file=sys.stderr)

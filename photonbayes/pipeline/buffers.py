@@ -34,7 +34,7 @@ class Excerpt:
 class PlaneCache:
     """The planes read last. Blocks overlap, and a compressed plane should be decoded only once."""
 
-    limit = 160 * 2**20
+    limit = 128 * 2**20
 
     def __init__(self) -> None:
         self._planes: OrderedDict[tuple, tuple[Future[np.ndarray], int]] = OrderedDict()

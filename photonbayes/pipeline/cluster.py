@@ -33,7 +33,7 @@ class Cluster:
     @contextlib.contextmanager
     def connected(cls, scheduler: Any) -> Iterator[Cluster]:
         """Use a client, which stays open, or connect to an address for as long as the block lasts."""
-        distributed = optional("distributed", "A scheduler", '"photonbayes[dask]"')
+        distributed = optional("distributed", "A scheduler", '"dask[distributed]"')
         if isinstance(scheduler, distributed.Client):
             yield cls(scheduler)
             return

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..blocks import Region
 from ..errors import FileError, InputError
 from ..io.encoding import Encoding
+from ..io.extras import optional
 from ..io.maps import MapSpec
+from ..io.omezarr.writing import PACKAGES
 from ..io.stack import Stack
 from ..priors.base import Progress
 from .posterior import Posterior
@@ -22,9 +25,16 @@ from .scheduling import Meter, spread
 from .tiling import contiguous_cell, grid
 
 Format = Literal["tiff", "zarr"]
-Span = tuple[float, float]
 
 _SUFFIXES = {"tiff": ".tif", "zarr": ".ome.zarr"}
+
+
+class Span(NamedTuple):
+    """The range that the values of some maps stay in, and the size of one photon in their units."""
+
+    low: float
+    high: float
+    photon: float
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,8 @@ class Output:
     def __post_init__(self) -> None:
         if self.format not in _SUFFIXES:
             raise InputError(f"format must be tiff or zarr, not {self.format!r}.")
+        if self.format == "zarr":  # A missing package is named before the fit, not after it.
+            optional("ome_zarr_models", "Writing OME-Zarr", PACKAGES)
         if self.folder.is_file():
             raise FileError(f"The output {self.folder} is a file. Name a folder for the maps.")
         MapSpec("mean", (1, 1), "YX", encoding=Encoding(self.dtype), compression=self.compression)
@@ -58,8 +70,15 @@ class Output:
         """One encoding that holds all these ranges of values. `spans` is used for integers only."""
         if not self.scaled:
             return Encoding(self.dtype)
-        lows, highs = zip(*spans, strict=True)
-        return Encoding.spanning(self.dtype, min(lows), max(highs))
+        lows, highs, photons = zip(*spans, strict=True)
+        encoding = Encoding.spanning(self.dtype, min(lows), max(highs))
+        if (step := encoding.scale / min(photons)) > 1:
+            warnings.warn(
+                f"One step of these {self.dtype} maps is {step:.3g} photons, so fainter detail is lost. "
+                "A larger dtype keeps it.",
+                stacklevel=4,
+            )
+        return encoding
 
     def spec(
         self, summary: Map, view: Stack, encoding: Encoding, chunks: tuple[int, ...] | None = None
@@ -93,7 +112,8 @@ def value_span(posterior: Posterior, progress: Progress | None = None) -> Span:
         scale, shift = channel.detector.affine(frame, "input")
         rate = max(rate, float(np.max((peak - shift) / scale)))
     rate += 5 * math.sqrt(rate) + 10  # Room for the upper end of an interval.
-    return float(rates.readout.shift.min()), float(np.max(rates.readout.scale * rate + rates.readout.shift))
+    scale, shift = rates.readout.scale, rates.readout.shift
+    return Span(float(shift.min()), float(np.max(scale * rate + shift)), float(scale.min()))
 
 
 def protect_inputs(targets: Iterable[Path], inputs: Iterable[Path]) -> None:

@@ -86,6 +86,9 @@ class Posterior:
     def __len__(self) -> int:
         return len(self._view)
 
+    def __array__(self, *_: object, **__: object) -> np.ndarray:
+        raise InputError("A posterior is no image. Take one of its maps, such as posterior.mean.")
+
     def __repr__(self) -> str:
         return f"<Posterior of {self._view.name!r} {self.axes} {self.shape} in {self.units} units>"
 

@@ -35,11 +35,9 @@ class Part:
 
     def __getitem__(self, region: Region, /) -> np.ndarray:
         values = self.volume[region]
-        return (
-            values
-            if self.mask is None
-            else np.where(np.broadcast_to(self.mask, self.shape)[region], np.nan, values)
-        )
+        if self.mask is None:
+            return values
+        return np.where(np.broadcast_to(self.mask, self.shape)[region], np.nan, values)
 
 
 def choose_samples(parts: Sequence[Part], size: int, halo: Halo) -> list[tuple[int, Region]]:
@@ -71,14 +69,16 @@ def _core_shape(shape: Shape, size: int, halo: Halo) -> Shape:
     area = size // (16 if any(linked) else 64) // math.prod(planes)
     side = min(max(math.isqrt(area), 64), 256)
     height = min(shape[2], max(side, side * side // shape[3]))
-    return (*planes, height, min(shape[3], side * side // height))
+    wanted = (*planes, height, min(shape[3], side * side // height))
+    # Cores that nearly divide the volume leave no part of it out of reach.
+    return tuple(n // max(round(n / step), 1) for n, step in zip(shape, wanted, strict=True))
 
 
 def _starts(length: int, step: int) -> np.ndarray:
     """Where cells start that reach from end to end, with the few spare pixels left between them."""
     count = max(length // step, 1)
-    if count == 1 and length > 1.25 * step:
-        count = 2  # They overlap, but neither end is left out.
+    if length > 1.25 * count * step:
+        count += 1  # Some overlap is better than wide gaps.
     return np.linspace(0, max(length - step, 0), count).round().astype(int)
 
 

@@ -14,7 +14,7 @@ from ..threads import thread_count, thread_pool, use_threads
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-PIXELS_IN_FLIGHT = 10 * 2**20
+PIXELS_IN_FLIGHT = 7 * 2**20
 """Blocks are run together up to this many pixels. Further threads help within the blocks."""
 
 _stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())

@@ -69,10 +69,11 @@ def test_files_are_sampled_fairly():
     assert np.bincount(numbers).min() >= len(numbers) // 24
 
 
-def test_rare_light_is_found():
-    movie = np.random.default_rng(0).poisson(0.05, (120, 1, 256, 256)).astype(np.uint8)
-    movie[77, 0, 150:156, 90:96] = 30
-    assert any(movie[core].max() == 30 for _, core in choose_samples([Part(movie)], 2**18, MOVIE))
+@pytest.mark.parametrize("size", [2**18, 2**20, 2**22])
+def test_rare_light_is_found(size):
+    movie = np.random.default_rng(0).integers(0, 2, (61, 1, 400, 400), np.uint8)
+    movie[37, 0, 197:203, 197:203] = 60
+    assert any(movie[core].max() == 60 for _, core in choose_samples([Part(movie)], size, MOVIE))
 
 
 def test_samples_avoid_what_is_missing_or_masked(box_prior):

@@ -186,6 +186,7 @@ def test_bad_arguments_are_named(counts, arguments, message):
 @pytest.mark.parametrize(
     "call",
     [
+        np.asarray,
         lambda p: p.width(1),
         lambda p: p.interval(90),
         lambda p: p.quantile(0),

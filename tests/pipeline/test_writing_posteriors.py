@@ -79,6 +79,11 @@ def test_integer_maps_keep_fractions(counts, tmp_path):
     assert_allclose(pb.read(paths["upper"]), posterior.interval()[1], atol=1e-3)
 
 
+def test_a_scale_too_coarse_for_single_photons_is_announced(counts, tmp_path):
+    with pytest.warns(UserWarning, match="fainter detail"):
+        pb.infer(counts(9, 9) * 99, prior=pb.PatchPrior(), camera=COUNTS).write(tmp_path, dtype="uint8")
+
+
 def test_nothing_is_replaced_unasked_and_inputs_never(counts, tmp_path):
     source = tmp_path / "mean" / "a_mean.tif"
     source.parent.mkdir()

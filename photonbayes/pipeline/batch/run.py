@@ -192,7 +192,7 @@ class Run:
         ]
         if earlier:
             encoding, (low, high) = earlier[0], earlier[0].limits
-            if not all(low <= span[0] and span[1] <= high for span in spans):
+            if not all(low <= span.low and span.high <= high for span in spans):
                 raise FileError(
                     f"The earlier maps in {self._output.folder} have a scale from {low:g} to {high:g}, which "
                     "does not hold the new inputs. Add --overwrite to write all on one scale."

@@ -30,9 +30,10 @@ from photonbayes.simulate.scenes import scene
 from photonbayes.simulate.stacks import eventful
 from photonbayes.simulate.structures import log_uniform, smooth_field
 
-TILES = 64
+TILES = 128
 STEPS_PER_POOL = 512
 CORE = 80
+FRAME = (160, 160)
 LOSS = np.array([0, 0.04], np.float32)
 
 
@@ -46,7 +47,7 @@ class Design:
 
 @cache
 def frames() -> list[np.ndarray]:
-    return [scene((160, 160), photons=1, seed=seed)[None].astype(np.float16) for seed in range(6000)]
+    return [scene(FRAME, photons=1, seed=seed)[None].astype(np.float16) for seed in range(6000)]
 
 
 @cache
@@ -55,6 +56,20 @@ def stacks() -> list[np.ndarray]:
     return [
         scene((lengths[seed % 4], 96, 96), photons=1, seed=seed).astype(np.float16) for seed in range(1600)
     ]
+
+
+def retouched(rng: Generator, rate: np.ndarray) -> np.ndarray:
+    """More variety for little work: coarser pixels, less background, another contrast, a plateau."""
+    if rng.random() < 0.25 and rate.shape[1:] == FRAME:
+        rate = rate.reshape(-1, FRAME[0] // 2, 2, FRAME[1] // 2, 2).mean((2, 4))
+    if rng.random() < 0.5:
+        rate = np.maximum(rate - np.quantile(rate[0], 0.01) * rng.uniform(0.6, 1), 0)
+    if rng.random() < 0.4:
+        rate = rate ** np.float32(log_uniform(rng, 0.7, 1.8))
+    if rng.random() < 0.15:
+        rate = np.tanh(rate / (np.quantile(rate[0], rng.uniform(0.85, 1)) + 1e-3))
+    rate = rate.astype(np.float32)
+    return rate + np.float32((rate.mean() + 1e-6) * log_uniform(rng, 0.002, 0.1))
 
 
 def draw_rates(rng: Generator, scenes: Sequence[np.ndarray]) -> np.ndarray:
@@ -67,12 +82,11 @@ def draw_rates(rng: Generator, scenes: Sequence[np.ndarray]) -> np.ndarray:
         rate = eventful(rng, rate)
     if rng.random() < 0.03:
         rate = rate[:, : rng.integers(1, 40), : rng.integers(1, 40)]
-    if rng.random() < 0.3:
-        rate = np.maximum(rate - rate.min() * rng.uniform(0.5, 1), 0) + 1e-3
+    rate = retouched(rng, rate)
     if rng.random() < 0.25:  # Detail that is the same in every plane.
         rate = rate * roughened(rng, rate.mean(0)) / rate.mean(0)
     wide = rng.random() < 0.15
-    photons = log_uniform(rng, 0.01, 5000) if wide else log_uniform(rng, 0.15, 40 if len(rate) == 1 else 15)
+    photons = log_uniform(rng, 0.01, 5000) if wide else log_uniform(rng, 0.15, 40)
     return roughened(rng, rate) * np.float32(photons / rate.mean())
 
 

@@ -46,8 +46,9 @@ def imaged(rng: Generator, sharp: np.ndarray) -> np.ndarray:
 
 def roughened(rng: Generator, rate: np.ndarray) -> np.ndarray:
     """Add detail at the scale of one pixel, which no neighbour can predict: grain, and the odd lone point."""
-    grain = rng.standard_normal(rate.shape, np.float32) * log_uniform(rng, 0.01, 0.12)
-    rate = rate * np.exp(grain * (rate / rate.mean() + 0.02) ** -rng.uniform(0.2, 0.5))
+    grain = rng.standard_normal(rate.shape, np.float32) * log_uniform(rng, 0.012, 0.12)
+    grain *= np.minimum((rate / rate.mean()) ** -rng.uniform(0.2, 0.9), 8)
+    rate = rate * np.exp(np.minimum(grain, 1.5))
     if rng.random() < 0.1:
         count = rate.size // 2000
         rate.flat[rng.integers(rate.size, size=count)] += rate.mean() * rng.lognormal(2, 1, count)

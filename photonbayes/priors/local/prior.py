@@ -65,7 +65,7 @@ class LocalPrior:
         schedule = budget.schedule(known.size) if known.min() < known.max() else budget.schedule(0)
         network = tune(network, context, counts, schedule, binary, lambda done: progress(0.9 * done))
         level = max(float(known.mean(dtype=float)), 0)
-        adjustment = Adjustment(level, float(known.var(dtype=float)) + level**2, 0.4 / known.size)
+        adjustment = Adjustment(level, float(known.var(dtype=float)) + level**2, 0.6 / known.size)
         if not binary:
             adjustment = _balanced(adjustment, network, context, counts, budget.check)
         progress(1)

@@ -74,8 +74,10 @@ def _adjust(out: np.ndarray, predicted: np.ndarray, settings: np.ndarray) -> Non
         mean, variance = predicted[0, i], predicted[1, i]
         factor = one + balance * dim / (dim + mean)
         alone = max(one - predicted[2, i] * np.float32(1 / 8), np.float32(0)) ** 2
-        out[0, i] = (one - alone) * mean * factor + alone * level + floor
-        out[1, i] = variance * factor * factor + alone * scatter + floor * floor
+        mean = (one - alone) * mean * factor + alone * level + floor
+        variance = (one - alone) * variance * factor * factor + alone * scatter + floor * floor
+        # A gamma of very small shape has nearly all its mass at zero, which darkness alone cannot justify.
+        out[0, i], out[1, i] = mean, min(variance, mean * mean * (np.float32(2) + np.float32(30) * mean))
 
 
 @kernel

@@ -17,9 +17,8 @@ from ..errors import InputError
 from ..io.arrays import as_stack
 from ..io.stack import Stack
 from ..priors.base import Effort, Prior, Progress
-from .buffers import CachedVolume, PlaneCache
 from .channel import ChannelModel
-from .masks import checked_mask, volume_mask
+from .masks import checked_mask
 from .model import Model
 from .posterior import Posterior
 from .sampling import Part, choose_samples
@@ -122,12 +121,7 @@ class Recipe:
         meter = Meter(count, progress)
         channels = []
         for number, camera in enumerate(cameras):
-            cache = PlaneCache()
-            parts = [
-                Part(CachedVolume(volume, cache), volume_mask(mask, volume))
-                for stack, mask in zip(stacks, masks, strict=True)
-                for volume in stack.volumes(number)
-            ]
+            parts = channel_parts(stacks, masks, number)
             name = stacks[0].name if count == 1 else f"Channel {number} of {stacks[0].name}"
             channels.append(self._fit_channel(parts, camera, name, meter.part(1)))
         return Model(tuple(channels), stacks[0].axes, self.effort)

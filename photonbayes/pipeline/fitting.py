@@ -17,8 +17,9 @@ from ..errors import InputError
 from ..io.arrays import as_stack
 from ..io.stack import Stack
 from ..priors.base import Effort, Prior, Progress
+from .buffers import CachedVolume, PlaneCache
 from .channel import ChannelModel
-from .masks import checked_mask
+from .masks import checked_mask, volume_mask
 from .model import Model
 from .posterior import Posterior
 from .sampling import Part, choose_samples
@@ -149,3 +150,13 @@ class Recipe:
         fitted = prior.fit(blocks, self.effort, meter.part(0.9))
         progress(1.0)
         return ChannelModel(detector, fitted)
+
+
+def channel_parts(stacks: Sequence[Stack], masks: Sequence[np.ndarray | None], channel: int) -> list[Part]:
+    """The volumes of one channel of stacks, each with its part of the checked mask."""
+    cache = PlaneCache()
+    return [
+        Part(CachedVolume(volume, cache), volume_mask(mask, volume))
+        for stack, mask in zip(stacks, masks, strict=True)
+        for volume in stack.volumes(channel)
+    ]

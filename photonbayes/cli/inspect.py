@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -24,6 +25,8 @@ def inspect(
     shape: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     movie: Annotated[bool, Parameter(negative=())] = False,
     batch: Annotated[bool, Parameter(negative=())] = False,
+    camera: Annotated[bool, Parameter(negative=())] = False,
+    plot: Path | None = None,
 ) -> int:
     """Show how a file or folder is read: its axes, shape, type and scales.
 
@@ -41,6 +44,10 @@ def inspect(
         Join the files of each folder into one movie.
     batch
         Take every file on its own.
+    camera
+        Also read a sample of the pixels, and show the camera that it reveals for each channel.
+    plot
+        Write that camera's mean-variance plot to this PNG, PDF or SVG file.
     """
     from ..io import discover, parse_shape
 
@@ -54,7 +61,16 @@ def inspect(
     else:
         reports = [_report(job) for job in found.jobs]
         result = {"summary": found.summary, "stacks": reports}
-    print(json.dumps(result, indent=2) if as_json else "\n\n".join([found.summary, *map(_text, reports)]))
+    texts = [found.summary, *map(_text, reports)]
+    if camera or plot:
+        from .cameras import camera_report
+
+        stacks = [
+            job.open() for job, report in zip(found.jobs, reports, strict=True) if "error" not in report
+        ]
+        result["cameras"], text = camera_report(stacks, plot)
+        texts.append(text)
+    print(json.dumps(result, indent=2) if as_json else "\n\n".join(texts))
     return int(any("error" in report for report in reports))
 
 

@@ -10,7 +10,8 @@ added to the prior's, and calls
 
 from .calibration import calibrate
 from .camera import Camera
+from .curve import NoiseCurve, noise_curve
 from .detector import Detector, Units
 from .fit import fit_detector
 
-__all__ = ["Camera", "Detector", "Units", "calibrate", "fit_detector"]
+__all__ = ["Camera", "Detector", "NoiseCurve", "Units", "calibrate", "fit_detector", "noise_curve"]

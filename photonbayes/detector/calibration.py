@@ -5,8 +5,9 @@ Over time each pixel has `variance - dark variance = gain * excess_noise² * (me
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from .sample import check_values
 from .saturation import find_saturation
 
 _FEWEST_FOR_MAPS = 16
-_BIN = 8
 
 
 def calibrate(darks: Any, flats: Any, *, excess_noise: float = 1.0, maps: bool | None = None) -> Camera:
@@ -58,7 +58,9 @@ def calibrate(darks: Any, flats: Any, *, excess_noise: float = 1.0, maps: bool |
     gain = slope / excess
     offset = _pooled(dark.mean, np.mean(dark.variance) / dark.frames, maps)
     variance = _pooled(dark.variance, 2 * np.mean(dark.variance) ** 2 / (dark.frames - 1), maps)
-    sharing = _sharing(levels)
+    # The gain counts photons, and so is about sums. Those vary more than pixels do if noise is shared.
+    sharing = np.median([level.sharing for level in levels])
+    sharing = sharing if sharing > 1.3 else 1
     clipped = [level.saturation for level in levels if level.saturation is not None]
     read_noise = np.sqrt(variance / sharing) / gain
     return Camera(
@@ -73,8 +75,8 @@ class _Moments:
     frames: int
     mean: np.ndarray
     variance: np.ndarray
-    binned_variance: float
-    """The variance of sums over squares of pixels, per pixel."""
+    sharing: float
+    """How much more large sums vary than their pixels suggest: 1 for white noise."""
     usable: np.ndarray
     saturation: float | None
 
@@ -88,45 +90,41 @@ class _Moments:
             )
         if offset is not None and shape[1:] != offset.shape:
             raise InputError(f"The flat frames have the shape {shape[1:]}, but the dark ones {offset.shape}.")
-        previous = _frame(stack, 0, name)
-        total, highest, squares, binned = previous.copy(), previous.copy(), np.zeros(shape[1:]), 0.0
-        saturation = None if offset is None else find_saturation(previous.ravel())
-        for index in range(1, shape[0]):
-            frame = _frame(stack, index, name)
-            # Differences of neighbouring frames are blind to slow drift.
-            change = frame - previous
-            if offset is not None and (light := total / index - offset).sum() > 0:
+        mean, highest = np.zeros(shape[1:]), np.full(shape[1:], -np.inf)
+        for frame in _frames(stack, name):
+            mean += frame / shape[0]
+            np.maximum(highest, frame, out=highest)
+        saturation = None if offset is None else find_saturation(highest.ravel())
+        usable = highest < (np.inf if saturation is None else saturation)
+        light = np.zeros_like(mean) if offset is None else (mean - offset) * usable
+        squares, summed = np.zeros_like(mean), 0.0
+        # Differences of neighbouring frames are blind to slow drift.
+        for previous, frame in pairwise(_frames(stack, name)):
+            change = (frame - previous) * usable
+            if light.sum() > 0:
                 change -= light * (change.sum() / light.sum())
-            total += frame
             squares += change**2
-            binned += np.mean(_binned(change) ** 2)
-            previous, highest = frame, np.maximum(highest, frame)
-        usable = (squares > 0) & (highest < (np.inf if saturation is None else saturation))
-        pairs = 2 * (shape[0] - 1)
-        return cls(shape[0], total / shape[0], squares / pairs, binned / pairs, usable, saturation)
+            # What a square of pixels shares with its outside falls as one over its side.
+            summed += 2 * _binned_power(change, 8) - _binned_power(change, 4)
+        sharing = summed / squares.mean() if squares.any() and min(shape[1:]) >= 32 else 1.0
+        variance = squares / (2 * (shape[0] - 1))
+        return cls(shape[0], mean, variance, sharing, squares > 0, saturation)
 
 
-def _frame(stack: Any, index: int, name: str) -> np.ndarray:
-    frame = np.asarray(stack[index])
-    check_values(frame)
-    if np.isnan(frame).any():
-        raise InputError(f"The {name} frames have NaN pixels. Calibrate on frames as the camera saved them.")
-    return frame.astype(np.float64)
+def _frames(stack: Any, name: str) -> Iterator[np.ndarray]:
+    for index in range(len(stack)):
+        frame = np.asarray(stack[index])
+        check_values(frame)
+        if np.isnan(frame).any():
+            raise InputError(f"The {name} frames have NaN pixels. Use frames as the camera saved them.")
+        yield frame.astype(np.float64)
 
 
-def _binned(frame: np.ndarray) -> np.ndarray:
-    if min(frame.shape) < 4 * _BIN:
-        return frame
-    rows, columns = (length // _BIN for length in frame.shape)
-    return frame[: rows * _BIN, : columns * _BIN].reshape(rows, _BIN, columns, _BIN).sum((1, 3)) / _BIN
-
-
-def _sharing(levels: list[_Moments]) -> float:
-    """By how much sums vary more than their pixels suggest. The gain is about sums: it counts photons."""
-    ratio = np.median(
-        [level.binned_variance / level.variance.mean() for level in levels if level.usable.any()]
-    )
-    return float(ratio) if ratio > 1.3 else 1.0
+def _binned_power(frame: np.ndarray, side: int) -> float:
+    """The mean square of the sums over squares of pixels, per pixel."""
+    rows, columns = (length // side for length in frame.shape)
+    sums = frame[: rows * side, : columns * side].reshape(rows, side, columns, side).sum((1, 3))
+    return float(np.sum(sums**2) / max(sums.size * side**2, 1))
 
 
 def _slope(dark: _Moments, levels: list[_Moments], maps: bool | None) -> Setting:

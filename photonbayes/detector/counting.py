@@ -50,7 +50,7 @@ def _fit(windows: Sequence[Window], textured: bool) -> bool:
     if not len(tiles):
         return True
     return spectrum_fits(tiles) and dispersion_fits(
-        Scatter.of(tiles), reaches_zero=counts.min() <= 0, textured=textured
+        Scatter.of(tiles), reaches_zero=bool(np.any(counts == 1)), textured=textured
     )
 
 

@@ -14,6 +14,7 @@ from ..errors import InputError
 from .camera import Camera, Setting
 from .fill import RUN, filled
 from .sample import check_values, mask_part
+from .shared import extra_halo, infer_whitened, whitened
 from .whitening import Whitening
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class Detector:
         """What `counts` and `posterior` need around a region, on top of the prior's halo."""
         reach = np.full(2, 0 if self.fill is None else RUN - 1)
         if self.whitening is not None:
-            reach += np.add(self.whitening.reach, self.whitening.margin)
+            reach += extra_halo(self.whitening)
         return ((0, 0), (0, 0), *((int(pixels), int(pixels)) for pixels in reach))
 
     def with_mask(self, mask: np.ndarray | None) -> Self:
@@ -63,8 +64,9 @@ class Detector:
         return masked if fits else replace(masked, defects=None)
 
     def counts(self, block: Block, *, whiten: bool = True) -> Block:
-        """Counts, or values with white noise whose variance is their mean, with the same shape and core.
+        """Counts, or values with white noise whose variance is their mean.
 
+        The block keeps its shape and core, unless whitening halves it along Y and X (`whitening.stride`).
         Without `whiten`, shared noise stays as it is: that is for sums, together with `sum_variance`.
         """
         stored = block.values
@@ -79,29 +81,16 @@ class Detector:
         if self.camera.saturation is not None and not self.camera.binary:
             saturated = (stored >= np.float64(self.camera.saturation)) & ~np.isnan(values)
             saturated = np.ascontiguousarray(saturated) if saturated.any() else None
-        if whiten and self.whitening is not None:
-            values = self.whitening.apply(values, block.origin)
-        return replace(block, values=values, saturated=saturated, binary=self.camera.binary)
+        counts = replace(block, values=values, saturated=saturated, binary=self.camera.binary)
+        return whitened(counts, self.whitening) if whiten and self.whitening is not None else counts
 
     def posterior(self, block: Block, infer: Callable[[Block], Gamma]) -> Gamma:
         """The rates of the core of a block of stored values, given a prior's `posterior` or `prior` method.
 
         The block must have been read with the sum of this detector's halo and the prior's.
         """
-        counts = self.counts(block)
-        if self.whitening is None:
-            return infer(counts)
-        wider = tuple(
-            slice(max(part.start - margin, 0), min(part.stop + margin, length))
-            for part, margin, length in zip(
-                block.core, (0, 0, *self.whitening.margin), block.values.shape, strict=True
-            )
-        )
-        rates = infer(replace(counts, core=wider))
-        core = shifted(block.core, [-part.start for part in wider])
-        return rates.from_moments(
-            *self.whitening.undo(np.asarray(rates.mean), np.asarray(rates.variance), core)
-        )
+        counts = self.counts(block, whiten=False)
+        return infer(counts) if self.whitening is None else infer_whitened(counts, self.whitening, infer)
 
     def affine(self, region: Region = (slice(None),) * 4, units: Units = "input") -> tuple[Setting, Setting]:
         """Scale and shift such that `value = scale * rate + shift`: numbers, or maps of the region's Y, X."""
@@ -136,6 +125,25 @@ class Detector:
             "fill": self.fill,
             "defects": 0 if self.defects is None else int(self.defects.sum()),
         }
+
+    def __str__(self) -> str:
+        """The summary as one line."""
+        found = self.summary()
+        if self.source == "estimated":
+            parts = ["estimated gain {gain:.4g} +- {gain_error:.2g}, zero {zero:.6g}"]
+        elif self.source == "counts":
+            plain = (found["gain"], found["offset"]) == (1, 0)
+            parts = ["photon counts" if plain else "photon counts with gain {gain:.6g}, offset {offset:.6g}"]
+        else:
+            parts = ["{source} gain {gain:.4g}, offset {offset:.6g}, read noise {read_noise:.3g}"]
+            parts += ["excess noise {excess_noise:.3g}"] * (found["excess_noise"] != 1)
+        parts += ["medians of maps"] * found["maps"] + ["binary"] * found["binary"]
+        parts += ["saturates at {saturation:.6g}"] * (found["saturation"] is not None)
+        parts += ["borders filled with {fill:.6g}"] * (found["fill"] is not None)
+        parts += ["{defects} defective pixels"] * bool(found["defects"])
+        if shared := found["shared_noise"]:
+            parts.append("shared noise (Y {correlation_y:.2f}, X {correlation_x:.2f})".format_map(shared))
+        return ", ".join(parts).format_map(found)
 
     def state(self) -> dict[str, Any]:
         """A flat dictionary of arrays and JSON values for `from_state`. The user's mask is not part of it."""

@@ -25,6 +25,8 @@ class Scatter:
     freedom: int
     """The number of coefficients behind each variance."""
     pixels: int
+    leeway: float
+    """By what factor the coarse variance may exceed the expected one before texture is suspected."""
 
     @classmethod
     def of(cls, tiles: Tiles, spectrum: np.ndarray | None = None) -> Scatter:
@@ -32,19 +34,28 @@ class Scatter:
         spectrum = np.ones(tiles.pixels) if spectrum is None else spectrum
         strong = np.flatnonzero((spectrum >= 0.08) & (tiles.radius > 0))
         ranked = strong[np.argsort(-tiles.radius[strong], kind="stable")]
-        fine = ranked[: max(round(0.3 * len(ranked)), 1)]
-        coarse = ranked[len(fine) : round(0.8 * len(ranked))] if len(ranked) > 3 else fine
+        fine = ranked[: max(round(0.3 * len(ranked)), 3)]
+        coarse = ranked[len(fine) : round(0.8 * len(ranked))]
         bands = np.zeros((tiles.pixels, 2))
         for column, band in enumerate((fine, coarse)):
             bands[band, column] = 1 / (spectrum[band] * len(band))
         variance, coarse_variance = (tiles.power @ bands).T
-        return cls(tiles.mean, variance, coarse_variance, len(fine), tiles.pixels)
+        # Motion correction smooths each frame differently, and differences hold little texture anyway.
+        leeway = 3 if tiles.paired and spectrum.min() < 0.8 else 1
+        return cls(tiles.mean, variance, coarse_variance, len(fine), tiles.pixels, leeway)
+
+    def typical(self) -> np.ndarray:
+        """For each tile, the median variance of those of about its brightness."""
+        medians = np.empty_like(self.variance)
+        for group in np.array_split(np.argsort(self.mean), np.clip(len(self.mean) // 32, 1, 32)):
+            medians[group] = np.median(self.variance[group])
+        return np.maximum(medians, 1e-3 * self.variance.mean())
 
     def weights(self, expected: np.ndarray, gain: float) -> np.ndarray:
         """One over the squared error of each variance, by chance and through texture."""
         # Single photons make a dim tile's variance scatter more than a Gaussian's would.
         chance = 2 * (expected + 0.3 * gain**2) ** 2 / self.freedom
-        texture = np.maximum(self.coarse - expected - np.sqrt(chance), 0)
+        texture = np.maximum(self.coarse - self.leeway * expected - np.sqrt(chance), 0)
         return 1 / (chance + texture**2)
 
 
@@ -67,7 +78,7 @@ def fit_line(scatter: Scatter, flat: np.ndarray) -> Line:
     `flat` holds the values of the tiles without noise, which must not fall below the zero either.
     """
     mean, variance = scatter.mean, scatter.variance
-    expected = _running_median(mean, variance)
+    expected = scatter.typical()
     gain = 0.0
     for _ in range(_ROUNDS):
         weights = scatter.weights(expected, gain)
@@ -93,10 +104,3 @@ def _darkest(scatter: Scatter, flat: np.ndarray) -> float:
     """A level that the true mean of hardly any tile lies below."""
     upper = scatter.mean + 2 * np.sqrt(scatter.variance / scatter.pixels)
     return float(np.quantile(np.concatenate([upper, flat]), 0.005))
-
-
-def _running_median(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    medians = np.empty_like(variance)
-    for group in np.array_split(np.argsort(mean), np.clip(len(mean) // 32, 1, 32)):
-        medians[group] = np.median(variance[group])
-    return np.maximum(medians, 0.02 * variance.mean())

@@ -9,7 +9,7 @@ import numpy as np
 from .line import Line, Scatter, fit_line
 from .power import Power
 from .sample import Window, finite_values
-from .spectrum import evaluate, fit_cepstrum, shared_axes
+from .spectrum import fit_cepstrum, in_tiles, shared_axes
 from .tiles import Tiles, cut_tiles, small_tiles
 
 _SIDE = 16
@@ -25,7 +25,7 @@ def estimate_noise(windows: Sequence[Window]) -> tuple[Line, np.ndarray | None]:
     line = fit_line(scatter, small.flat)
     pixels = sum(window.values[0].size for window in windows)
     large = cut_tiles(windows, _SIDE, overlapping=pixels < 2**17)
-    if len(large) < _FEWEST_TILES or min(large.shape) < 6:
+    if len(large) < _FEWEST_TILES or min(large.shape) < 8:
         return line, None
     if line.dilution > 0.03:
         line = min(line, fit_line(Scatter.of(large), small.flat), key=lambda line: line.gain_error)
@@ -38,11 +38,11 @@ def _with_sharing(tiles: Tiles, line: Line, flat: np.ndarray) -> tuple[Line, np.
     if not any(axes):
         return line, None
     cepstrum = fit_cepstrum(tiles, power, axes)
-    line = fit_line(Scatter.of(tiles, evaluate(cepstrum, tiles.frequencies)), flat)
+    line = fit_line(Scatter.of(tiles, in_tiles(cepstrum, tiles)), flat)
     if all(axes):
         # The first line came from the finest detail, where strong sharing leaves little but rounding.
         cepstrum = fit_cepstrum(tiles, Power.of(tiles, line), axes)
-        line = fit_line(Scatter.of(tiles, evaluate(cepstrum, tiles.frequencies)), flat)
+        line = fit_line(Scatter.of(tiles, in_tiles(cepstrum, tiles)), flat)
     return line, cepstrum
 
 

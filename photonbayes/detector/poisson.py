@@ -37,10 +37,13 @@ def spectrum_fits(tiles: Tiles) -> bool:
 
 def dispersion_fits(scatter: Scatter, *, reaches_zero: bool, textured: bool) -> bool:
     """Whether the tiles' variances, in photons, are those of counts. `textured` allows a rough scene."""
-    mean, ratio, error, explained = _by_brightness(scatter)
+    mean, ratio, error, detailed, uneven = _by_brightness(scatter)
     # The cube root of a variance is close to normal.
     if np.any(np.cbrt(ratio * _TOLERANCE) < 1 - 4.5 * error / 3):
         return False
+    # Sharp structure has more coarse detail than fine. So has shared noise, but that is the same in
+    # every tile, and does not leave the dark ones with exactly the variance of counts.
+    explained = detailed & (uneven | (len(ratio) > 2 and ratio[:2].max() < _TOLERANCE))
     mean, ratio, error = mean[~explained], ratio[~explained], error[~explained]
     if not np.any(np.cbrt(ratio / _TOLERANCE) > 1 + 4.5 * error / 3):
         return True
@@ -56,7 +59,7 @@ def dispersion_fits(scatter: Scatter, *, reaches_zero: bool, textured: bool) -> 
 
 
 def _by_brightness(scatter: Scatter) -> tuple[np.ndarray, ...]:
-    """Per group of tiles: mean, variance over mean, its relative error, and whether detail explains it."""
+    """Per group of tiles: mean, variance over mean, its relative error, and two signs of structure."""
     expected = np.maximum(scatter.mean, 1e-9)
     weights = scatter.weights(expected, 1) * (expected + 0.3) ** 2
     order = np.argsort(expected)
@@ -72,9 +75,8 @@ def _by_brightness(scatter: Scatter) -> tuple[np.ndarray, ...]:
             share @ values[group] for values in (expected, scatter.variance, scatter.coarse)
         )
         error = np.sqrt(2 / scatter.freedom * np.sum((share * expected[group]) ** 2)) / mean
-        # Sharp structure has more coarse detail than fine, and differs from tile to tile as noise does not.
         uneven = len(group) < 8 or np.std(np.log(scatter.variance[group] / expected[group] + 0.1)) > 0.7
-        rows.append((mean, fine / mean, error, uneven and coarse > 2 * fine))
+        rows.append((mean, fine / mean, error, coarse > 2 * fine, uneven))
     return tuple(map(np.array, zip(*rows, strict=True)))
 
 

@@ -7,14 +7,17 @@ value at zero frequency. Interpolation acts on rows and on columns, which is the
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from .power import FINE, Power
-from .tiles import Tiles
+from .tiles import Tiles, cosine_basis
 
 Frequencies = np.ndarray | tuple[np.ndarray, np.ndarray]
 
 _LAGS = 7
+_GRID = (np.arange(24) + 0.5) / 48
 _DEEPEST = 0.02
 """Dips below this share of the peak are not followed closely, as whitening does not restore them."""
 
@@ -27,6 +30,8 @@ def evaluate(cepstrum: np.ndarray, frequencies: Frequencies) -> np.ndarray:
 
 def shared_axes(tiles: Tiles, power: Power) -> tuple[bool, bool]:
     """Whether neighbours along Y, and along X, share noise. Only the finest detail is heard."""
+    if power.all_scene:
+        return False, False
     noise, error = power.noise()
     fine = tiles.radius >= FINE
     design = np.column_stack([np.ones(tiles.pixels), *(2 * np.cos(2 * np.pi * tiles.frequencies))])[fine]
@@ -46,32 +51,44 @@ def shared_axes(tiles: Tiles, power: Power) -> tuple[bool, bool]:
     return bool(one_axis and along_y > along_x), bool(one_axis and along_x > along_y)
 
 
+def in_tiles(cepstrum: np.ndarray, tiles: Tiles) -> np.ndarray:
+    """The spectrum as the tiles show it, at each of their frequencies."""
+    return _blurred(evaluate(cepstrum, (_GRID[:, None], _GRID)), tiles)
+
+
 def fit_cepstrum(tiles: Tiles, power: Power, axes: tuple[bool, bool]) -> np.ndarray:
     """Penalised least squares on the logarithm of the power, by Gauss-Newton steps."""
     noise, error = power.noise()
-    shape = tuple(
-        min(_LAGS, n // 2) + 1 if shared else 1 for n, shared in zip(tiles.shape, axes, strict=True)
-    )
+    shape = tuple(_LAGS + 1 if shared else 1 for shared in axes)
     # With one axis, every frequency along it can be read far from zero along the other.
-    seen = np.isfinite(error) if all(axes) else tiles.radius >= FINE
-    basis = np.einsum("fj,fk->fjk", *_cosines(shape, tiles.frequencies[:, seen])).reshape(seen.sum(), -1)
-    error = error[seen]
+    seen = tiles.radius > 0 if all(axes) else tiles.radius >= FINE
+    basis = np.einsum("yj,xk->jkyx", *_cosines(shape, (_GRID, _GRID))).reshape(-1, len(_GRID), len(_GRID))
     floor = _DEEPEST * np.quantile(noise[seen], 0.98)
-    target = np.log(noise[seen] + floor)
-    rows, columns = np.indices(shape).reshape(2, -1)
+    target, error = np.log(noise[seen] + floor), error[seen]
     # The prior: terms fade with their lag, and those that mix the axes are smaller.
-    spread = (
-        np.std(target) * np.where(rows * columns, 0.2, 1) / np.maximum(np.hypot(rows, columns), 1e-2) ** 1.5
-    )
-    penalty = np.diag(1 / np.maximum(spread, 1e-4) ** 2)
-    cepstrum = np.zeros(basis.shape[1])
-    cepstrum[0] = target.max()
+    rows, columns = np.indices(shape).reshape(2, -1)
+    spread = np.where(rows * columns, 0.2, 1) / np.maximum(np.hypot(rows, columns), 1e-2) ** 1.5
+    penalty = np.diag(1 / np.maximum(np.std(target) * spread, 1e-4) ** 2)
+    cepstrum = np.zeros(len(basis))
+    cepstrum[0] = np.quantile(target, 0.9)
     for _ in range(8):
-        model = np.exp(basis @ cepstrum)
-        slopes = basis * (model / (model + floor) / error)[:, None]
-        misfit = (target - np.log(model + floor)) / error
-        cepstrum += np.linalg.solve(slopes.T @ slopes + penalty, slopes.T @ misfit - penalty @ cepstrum)
+        changes = _blurred(np.exp(np.tensordot(cepstrum, basis, 1)) * basis, tiles)[:, seen]
+        model = changes[0] + floor
+        slopes, misfit = changes / (model * error), (target - np.log(model)) / error
+        cepstrum += np.linalg.solve(slopes @ slopes.T + penalty, slopes @ misfit - penalty @ cepstrum)
     return cepstrum.reshape(shape)
+
+
+def _blurred(spectra: np.ndarray, tiles: Tiles) -> np.ndarray:
+    """Spectra on the grid, mixed as a tile's edges mix frequencies. That lowers a peak by up to a quarter."""
+    rows, columns = map(_leakage, tiles.shape)
+    return (rows @ spectra @ columns.T).reshape(*spectra.shape[:-2], -1)
+
+
+@cache
+def _leakage(length: int) -> np.ndarray:
+    shares = np.abs(cosine_basis(length) @ np.exp(2j * np.pi * np.outer(np.arange(length), _GRID))) ** 2
+    return shares / shares.sum(1, keepdims=True)
 
 
 def _cosines(shape: tuple[int, ...], frequencies: Frequencies) -> list[np.ndarray]:

@@ -23,6 +23,8 @@ class Tiles:
     """The values of the tiles that were left out for having no noise at all."""
     overlap: float
     """How many tiles are worth one independent tile."""
+    paired: bool
+    """Whether the power is that of differences between planes."""
 
     def __len__(self) -> int:
         return len(self.mean)
@@ -58,10 +60,10 @@ def cut_tiles(windows: Sequence[Window], side: int, *, overlapping: bool = False
         if 2 * usable.sum() > _varies(first).sum():
             first, second, flat = first[usable], second[usable], _flat(first)
             mean = (first.mean(1) + second.mean(1)) / 2
-            return Tiles(mean, _power(first - second, shape) / 2, shape, flat, overlap)
+            return Tiles(mean, _power(first - second, shape) / 2, shape, flat, overlap, paired=True)
     values = np.concatenate([plane for cut in cuts for plane in cut])
     values, flat = values[_varies(values)], _flat(values)
-    return Tiles(values.mean(1), _power(values, shape), shape, flat, overlap)
+    return Tiles(values.mean(1), _power(values, shape), shape, flat, overlap, paired=False)
 
 
 def small_tiles(windows: Sequence[Window]) -> Tiles:
@@ -69,7 +71,7 @@ def small_tiles(windows: Sequence[Window]) -> Tiles:
     for side in (8, 4, 2):
         tiles = cut_tiles(windows, side)
         found = len(tiles) + len(tiles.flat)
-        if found >= 512 or 4 * found * tiles.pixels >= sum(np.isfinite(w.values[0]).sum() for w in windows):
+        if found >= 256 or 4 * found * tiles.pixels >= sum(np.isfinite(w.values[0]).sum() for w in windows):
             break
     return tiles
 
@@ -92,12 +94,12 @@ def _flat(tiles: np.ndarray) -> np.ndarray:
 
 
 def _power(tiles: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    rows, columns = (_cosines(length) for length in shape)
+    rows, columns = (cosine_basis(length) for length in shape)
     along_x = (tiles.reshape(-1, shape[1]) @ columns.T).reshape(len(tiles), *shape)
     return np.square(rows @ along_x).reshape(tiles.shape)
 
 
-def _cosines(length: int) -> np.ndarray:
+def cosine_basis(length: int) -> np.ndarray:
     """The orthonormal DCT-II as a matrix, which spares the import of `scipy.fft`."""
     basis = np.cos(np.pi * np.outer(np.arange(length), np.arange(length) + 0.5) / length)
     return basis / np.linalg.norm(basis, axis=1, keepdims=True)

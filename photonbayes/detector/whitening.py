@@ -3,6 +3,8 @@
 A prior that sees a pixel's noise in its neighbours takes it for structure. A short filter flattens the
 noise's spectrum. Where interpolation has left next to nothing, no filter can bring it back, so those
 frequencies are topped up with a fixed pattern of random numbers, which the inverse filter removes again.
+If that is most of them, as after demosaicing, the image has really only a quarter of its pixels. The filter
+then keeps the lowest quarter of the frequencies, which makes every second pixel of every second row white.
 """
 
 from __future__ import annotations
@@ -18,15 +20,25 @@ from .spectrum import evaluate
 
 _GRID = 64
 _PATTERN = 384
-_RADIUS = 6
-_WEAKEST = 0.05
+_RADIUS = 8
+_WEAKEST = 0.12
 """The share of the noise's power at which half of a frequency is restored and half is topped up."""
+_SLOPE = 0.1
+_OVERSAMPLED = 0.15
+"""An image is halved if the upper half of each axis's frequencies has less of the noise than this. Linear
+interpolation leaves at least 0.18 there, and demosaicing 0.08 to 0.13."""
 
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
     cepstrum: np.ndarray
     """The noise's spectrum, as `spectrum.evaluate` takes it."""
+
+    @cached_property
+    def stride(self) -> int:
+        """2 if only every second pixel along Y and X brings news, else 1."""
+        upper = [self._spectrum * np.heaviside(np.abs(f) - 0.25, 0.5) for f in _frequencies(_GRID)]
+        return 2 if max(map(np.sum, upper)) < _OVERSAMPLED * self._spectrum.sum() else 1
 
     @property
     def reach(self) -> tuple[int, int]:
@@ -80,12 +92,19 @@ class Whitening:
         return evaluate(self.cepstrum, _frequencies(_GRID))
 
     @cached_property
+    def _band(self) -> np.ndarray:
+        """The frequencies that the stride leaves, with a slope whose aliases make the power flat again."""
+        rows, columns = (np.clip((np.abs(f) - 0.25) / _SLOPE + 0.5, 0, 1) for f in _frequencies(_GRID))
+        return (np.cos(np.pi / 2 * rows) * np.cos(np.pi / 2 * columns)) ** (self.stride - 1)
+
+    @cached_property
     def _forward(self) -> np.ndarray:
-        return _kernel(1 / np.sqrt(self._spectrum + _WEAKEST))
+        weakest = _WEAKEST if self.stride == 1 else _WEAKEST / 10
+        return _kernel(self._band * self._spectrum / np.sqrt(self._spectrum**3 + weakest**3))
 
     @cached_property
     def _backward(self) -> np.ndarray:
-        return _kernel(np.sqrt(self._spectrum + _WEAKEST))
+        return _kernel(self._band * np.sqrt(self._spectrum))
 
     @property
     def _smoothing(self) -> int:
@@ -94,7 +113,7 @@ class Whitening:
     @cached_property
     def _pattern(self) -> np.ndarray | None:
         """Periodic noise with the spectrum that the filter leaves lacking."""
-        if np.min(_response(self._forward, _GRID) ** 2 * self._spectrum) > 0.9:
+        if self.stride > 1 or np.min(_response(self._forward, _GRID) ** 2 * self._spectrum) > 0.9:
             return None
         kept = _response(self._forward, _PATTERN) ** 2 * evaluate(self.cepstrum, _frequencies(_PATTERN))
         phases = np.fft.fft2(np.random.RandomState(0).standard_normal(kept.shape))
@@ -108,7 +127,7 @@ class Whitening:
         share over which its error is spread. They are taken to be the lowest ones.
         """
         radius = np.hypot(*_frequencies(_GRID))
-        errors = 1 / (1 + (radius / np.geomspace(0.01, 3, 24)[:, None, None]) ** 4)
+        errors = self._band**2 / (1 + (radius / np.geomspace(0.01, 3, 24)[:, None, None]) ** 4)
         shares = errors.mean((1, 2))
         return shares, (errors * _response(self._backward, _GRID) ** 2).mean((1, 2)) / shares
 

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from photonbayes import Camera, Gamma, infer
+from photonbayes.blocks import Block
+from photonbayes.detector.filters import correlate
+from photonbayes.simulate.detectors import record, share
+
+CAMERA = Camera(4, 100, 1)
+KINDS = ["demosaic", "bilinear", "spline", "scan"]
+
+
+def correlation(noise, rows, columns):
+    return np.mean(noise * np.roll(noise, (rows, columns), (-2, -1))) / np.mean(noise**2)
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.integers(0, 4), st.integers(0, 4))
+def test_the_filter_is_scipys(height, width, rows, columns):
+    rng = np.random.default_rng(0)
+    values, weights = rng.random((2, height, width)), rng.random((2 * rows + 1, 2 * columns + 1))
+    padded = np.pad(values, [(0, 0), (4, 4), (4, 4)], "symmetric")
+    np.testing.assert_allclose(
+        correlate(values, weights), ndimage.correlate(padded, weights[None])[:, 4:-4, 4:-4], 1e-5
+    )
+
+
+@pytest.mark.parametrize("frames", [1, 8])
+@pytest.mark.parametrize("sharing", KINDS)
+def test_whitened_noise_is_white_with_the_variance_of_counts(cells, find, volume, sharing, frames):
+    rate = np.array([cells * 8] * frames)
+    image = record(rate, CAMERA, seed=3, sharing=sharing)
+    detector = find(image)
+    scale, shift = detector.affine()
+    expected = (100 + 4 * (share(rate, sharing) if sharing == "scan" else rate) - shift) / scale
+    stride = detector.whitening.stride
+    assert stride == (2 if sharing == "demosaic" else 1)
+    expected = expected[:, ::stride, ::stride] * stride**2
+    noise = (detector.counts(Block.read(volume(image))).values[:, 0] - expected) / np.sqrt(expected)
+    assert noise.var() == pytest.approx(1, rel=0.15)
+    assert max(abs(correlation(noise, *lag)) for lag in [(0, 1), (1, 0), (1, 1), (0, 2), (2, 0)]) < 0.06
+
+
+def test_sharing_is_found_behind_a_given_camera_unless_it_is_the_plain_one(cells, find):
+    image = record(cells * 8, CAMERA, seed=0, sharing="scan")
+    shared = find(image, CAMERA).summary()["shared_noise"]
+    assert (shared["correlation_y"], shared["correlation_x"]) == pytest.approx((0, 0.35), abs=0.04)
+    assert find(image, Camera()).whitening is None
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_bright_scene_full_of_texture_is_not_taken_for_shared_noise(find, width):
+    field = np.random.default_rng(0).standard_normal((256, 256))
+    rate = sum(ndimage.gaussian_filter(field, width * 2**octave) * 2**octave for octave in range(4))
+    assert find(record(500 * np.exp(rate / rate.std() / 3), CAMERA, seed=0)).whitening is None
+
+
+@pytest.mark.parametrize("sharing", ["demosaic", "scan"])
+def test_the_posterior_does_not_depend_on_the_blocks(cells, find, volume, sharing):
+    image = record(np.array([cells[:160] * 8] * 2), CAMERA, seed=0, sharing=sharing, border=5, dtype="f4")
+    image[:, 60:75, 40:52] = image[:, 81, 70] = np.nan
+    detector = find(image)
+    assert detector.whitening is not None and detector.fill == 0
+
+    def update(counts):
+        return Gamma(2, 1).update(np.maximum(np.nan_to_num(counts.values[counts.core]), 0))
+
+    whole = detector.posterior(Block.read(volume(image)), update)
+    for region in (np.s_[1:2, 0:1, 71:90, 50:67], np.s_[0:1, 0:1, 0:9, 300:320]):
+        part = detector.posterior(Block.read(volume(image), region, detector.halo), update)
+        np.testing.assert_allclose(part.mean, whole.mean[region], 1e-5)
+        np.testing.assert_allclose(part.std, whole.std[region], 1e-5)
+
+
+@pytest.mark.parametrize("sharing", ["demosaic", "scan"])
+def test_undoing_inverts_whitening(cells, find, sharing):
+    whitening = find(record(cells * 8, CAMERA, seed=0, sharing=sharing)).whitening
+    rate = (cells * 1e6 + 1e6)[None, None].astype(np.float32)
+    white = whitening.apply(rate, (0, 0, 0, 0))
+    restored, _ = whitening.undo(white, white, np.s_[:, :, :, :])
+    np.testing.assert_allclose(restored, rate, rtol=0.01)
+
+
+@pytest.mark.parametrize("side", [1, 2, 6])
+def test_the_variance_of_sums_is_predicted(cells, find, volume, side):
+    image = record(np.array([cells * 8] * 2), CAMERA, seed=0, sharing="demosaic")
+    detector = find(image)
+    first, second = detector.counts(Block.read(volume(image)), whiten=False).values[:, 0]
+    sums = ndimage.uniform_filter(first - second, side) * side**2
+    measured = np.mean(sums**2) / 2 / (first.mean() * side**2)
+    assert detector.sum_variance(np.ones((side, side))) == pytest.approx(measured, rel=0.1)
+
+
+@pytest.mark.parametrize("sharing", ["demosaic", "bilinear", "scan"])
+def test_inference_removes_shared_noise_and_knows_what_is_left(cells, sharing):
+    image = record(cells * 3, CAMERA, seed=3, sharing=sharing)
+    truth = 100 + 12 * (share(cells, sharing) if sharing == "scan" else cells)
+    posterior = infer(image)
+    error = np.std(posterior.mean - truth)
+    assert error < 0.45 * np.std(image - truth)
+    assert 0.6 < error / np.sqrt(np.mean(posterior.std**2)) < 1.5
+    assert posterior.mean.mean() == pytest.approx(image.mean(), abs=0.12)

@@ -1,4 +1,6 @@
 from . import simulate as simulate
+from .analysis.check.checking import check as check
+from .analysis.check.report import Report as Report
 from .analysis.regions.measuring import Measurement as Measurement
 from .analysis.regions.measuring import measure as measure
 from .bayes.beta import Beta as Beta

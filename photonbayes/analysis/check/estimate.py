@@ -1,0 +1,53 @@
+"""Averages over pixels, with their standard errors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+CELL = 8
+"""Neighbouring pixels err together, so scatter is measured between squares of this side."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    standard_error: float
+
+    @classmethod
+    def of(cls, terms: Sequence[np.ndarray], scored: Sequence[np.ndarray]) -> Estimate:
+        """The mean of maps over their scored pixels."""
+        sums = np.concatenate([_cells(np.where(at, part, 0)) for part, at in zip(terms, scored, strict=True)])
+        sizes = np.concatenate([_cells(at) for at in scored])
+        pixels, cells = max(sizes.sum(), 1), np.count_nonzero(sizes)
+        mean = sums.sum() / pixels
+        scatter = np.sum((sums - mean * sizes) ** 2) * cells / max(cells - 1, 1)
+        return cls(float(mean), float(math.sqrt(scatter) / pixels))
+
+    def __truediv__(self, divisor: float) -> Estimate:
+        return Estimate(self.value / divisor, self.standard_error / abs(divisor))
+
+    def widened(self, doubt: float) -> Estimate:
+        return Estimate(self.value, math.hypot(self.standard_error, doubt))
+
+    def outside(self, low: float, high: float) -> bool:
+        """Whether the value lies beyond a range by more than chance would explain."""
+        return not low - 3 * self.standard_error <= self.value <= high + 3 * self.standard_error
+
+    def __str__(self) -> str:
+        """
+        >>> str(Estimate(1.23456, 0.0312))
+        '1.235 ± 0.031'
+        """
+        size = max(self.standard_error, 1e-4 * abs(self.value))
+        digits = max(1 - math.floor(math.log10(size)), 0) if size else 0
+        return f"{self.value:.{digits}f} ± {self.standard_error:.{digits}f}"
+
+
+def _cells(values: np.ndarray) -> np.ndarray:
+    for axis in (2, 3):
+        values = np.add.reduceat(values, np.arange(0, values.shape[axis], CELL), axis, dtype=np.float64)
+    return values.ravel()

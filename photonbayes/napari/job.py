@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
+import shutil
 import tempfile
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -61,27 +64,34 @@ class Job:
 
     def _whole(self, posterior: Posterior, progress: Callable[[float], None]) -> dict[str, Any]:
         """By way of files, because writing takes the same memory whatever the size."""
-        folder = tempfile.TemporaryDirectory(prefix="photonbayes-", ignore_cleanup_errors=True)
+        gc.collect()  # Deleted layers linger in cycles, and their maps on disk with them.
+        folder = _Folder()
         try:
             paths = posterior.write(
-                folder.name, maps=("mean", "width"), level=self.level, name="map", progress=progress
+                folder.path, maps=("mean", "width"), level=self.level, name="map", progress=progress
             )
             if self.stack.size > IN_MEMORY_PIXELS:
                 return {name: _OnDisk(read(path), folder).lazy() for name, path in paths.items()}
-            values = {name: np.asarray(read(path)) for name, path in paths.items()}
+            return {name: np.asarray(read(path)) for name, path in paths.items()}
         except BaseException:
-            folder.cleanup()
+            folder.remove()  # The traceback would keep it.
             raise
-        folder.cleanup()
-        return values
+
+
+class _Folder:
+    """A temporary folder that lasts as long as something refers to it."""
+
+    def __init__(self) -> None:
+        self.path = tempfile.mkdtemp(prefix="photonbayes-")
+        self.remove = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 @dataclass(frozen=True)
 class _OnDisk:
-    """A map whose temporary folder lasts as long as something refers to it."""
+    """A map that keeps its folder from being removed."""
 
     stack: Stack
-    folder: tempfile.TemporaryDirectory
+    folder: _Folder
 
     @property
     def shape(self) -> tuple[int, ...]:

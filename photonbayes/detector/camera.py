@@ -106,7 +106,8 @@ class Camera:
 
     def summary(self) -> dict[str, Any]:
         """The settings as JSON values, with each map's median in its place."""
-        return {k: float(np.median(v)) if np.ndim(v) else v for k, v in self.state().items()}
+        summary = {k: float(np.median(v)) if np.ndim(v) else v for k, v in self.state().items()}
+        return summary | {"saturation": None} if self.saturation == np.inf else summary
 
     def state(self) -> dict[str, Any]:
         """The arguments that remake this camera."""

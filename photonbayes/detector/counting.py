@@ -13,6 +13,8 @@ from .poisson import dispersion_fits, histogram_fits, spectrum_fits
 from .sample import Window, finite_values
 from .tiles import small_tiles
 
+_MOST_COUNTS = 1e7
+"""Float32 holds no larger counts, and large floats are all whole numbers."""
 _USUAL_ZEROS = (0.0, 32768.0, -32768.0)
 
 
@@ -20,7 +22,7 @@ def true_counts(windows: Sequence[Window], values: np.ndarray) -> Camera | None:
     """A camera of gain 1, if the values can be counts just as they are."""
     if not values.size:
         return Camera()
-    if values.min() < 0 or np.any(values != np.rint(values)):
+    if values.min() < 0 or values.max() > _MOST_COUNTS or np.any(values != np.rint(values)):
         return None
     if values.max() == 1 and _is_binary(windows):
         return Camera(binary=True)

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 Units = Literal["input", "photons"]
 Source = Literal["counts", "estimated", "given", "calibrated"]
 
+_PLAIN = ("source", "gain_error", "fill", "defects", "grain")
+
 
 @dataclass(frozen=True, eq=False)
 class Detector:
@@ -38,6 +40,8 @@ class Detector:
     """The value of the borders that registration left."""
     defects: np.ndarray | None = None
     """A map of the frame, True at pixels that are hot, dead or too noisy."""
+    grain: float = 0.0
+    """The share of the estimated noise variance that may be the scene's. It widens the posterior."""
     mask: np.ndarray | None = None
     """The user's mask, with four axes that each have the volume's length or 1. True leaves a pixel out."""
 
@@ -89,8 +93,17 @@ class Detector:
 
         The block must have been read with the sum of this detector's halo and the prior's.
         """
+
+        def widened(counts: Block) -> Gamma:
+            rates = infer(counts)
+            if not self.grain:
+                return rates
+            # Variance over mean is 1 / beta, and the two shares add like independent errors.
+            factor = 1 / np.sqrt(1 + (self.grain * rates.beta) ** 2)
+            return replace(rates, alpha=rates.alpha * factor, beta=rates.beta * factor)
+
         counts = self.counts(block, whiten=False)
-        return infer(counts) if self.whitening is None else infer_whitened(counts, self.whitening, infer)
+        return widened(counts) if self.whitening is None else infer_whitened(counts, self.whitening, widened)
 
     def affine(self, region: Region = (slice(None),) * 4, units: Units = "input") -> tuple[Setting, Setting]:
         """Scale and shift such that `value = scale * rate + shift`: numbers, or maps of the region's Y, X."""
@@ -148,14 +161,14 @@ class Detector:
     def state(self) -> dict[str, Any]:
         """A flat dictionary of arrays and JSON values for `from_state`. The user's mask is not part of it."""
         cepstrum = None if self.whitening is None else self.whitening.cepstrum
-        own = {name: getattr(self, name) for name in ("source", "gain_error", "fill", "defects")}
+        own = {name: getattr(self, name) for name in _PLAIN}
         return {**self.camera.state(), **own, "cepstrum": cepstrum}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         camera = Camera(**{name: state[name] for name in Camera().state()})
         whitening = None if state["cepstrum"] is None else Whitening(np.asarray(state["cepstrum"]))
-        return cls(camera, state["source"], state["gain_error"], whitening, state["fill"], state["defects"])
+        return cls(camera, whitening=whitening, **{name: state[name] for name in _PLAIN})
 
     @cached_property
     def _read_variance(self) -> float:

@@ -21,6 +21,11 @@ from .stuck import find_stuck
 from .tiles import small_tiles
 from .whitening import Whitening
 
+_GRAIN_IN_FRAMES = 0.04
+"""About this share of the noise that is found in a single frame of a real scene is the scene's own grain."""
+_GRAIN_IN_STACKS = 0.005
+"""Differences between planes are free of grain that stays, which leaves the error of the estimate."""
+
 
 def fit_detector(
     volumes: Sequence[Volume], camera: Camera | None = None, mask: np.ndarray | None = None
@@ -87,8 +92,15 @@ def _estimate(windows: Sequence[Window]) -> Detector:
     if camera is not None:
         return Detector(camera)
     line, cepstrum = estimate_noise(windows)
-    whitening = None if cepstrum is None else Whitening(cepstrum)
-    return Detector(Camera(line.gain, line.zero), "estimated", line.gain_error, whitening)
+    # Where there is next to no noise, keep the counts within what float32 resolves.
+    line = replace(line, gain=max(line.gain, float(values.max() - line.zero) / 1e7))
+    whitening, zero = None if cepstrum is None else Whitening(cepstrum), line.zero
+    if whitening is not None and whitening.summary()["pixel_variance"] < 0.7:
+        planes = ((window.values[None, :1] - zero) / line.gain for window in windows)
+        zero -= line.gain * max(map(whitening.undershoot, planes))
+    paired = 2 * sum(len(window.values) > 1 for window in windows) > len(windows)
+    grain = _GRAIN_IN_STACKS if paired else _GRAIN_IN_FRAMES
+    return Detector(Camera(line.gain, zero), "estimated", line.gain_error, whitening, grain=grain)
 
 
 def _complete(windows: Sequence[Window], given: Detector) -> Detector:

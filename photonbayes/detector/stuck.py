@@ -16,7 +16,7 @@ from .sample import read, scattered
 
 _FEWEST_PLANES = 6
 _MOST_PLANES = 32
-_MOST_PIXELS = 2**26
+_MOST_PIXELS = 3 * 2**24
 _NEAR = np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x])
 
 
@@ -28,7 +28,7 @@ def find_stuck(volumes: Sequence[Volume], gain: float, mask: np.ndarray | None =
     planes = min(ends[-1], _MOST_PLANES, _MOST_PIXELS // (height * width))
     if frames or planes < _FEWEST_PLANES or min(height, width) < 5:
         return None
-    first, total, squares = np.zeros((3, height, width))
+    first, total, squares = np.zeros((3, height, width), np.float32)
     seen = 0
     for place in sorted(islice(scattered(int(ends[-1])), planes)):
         which = int(np.searchsorted(ends, place, "right"))
@@ -38,11 +38,11 @@ def find_stuck(volumes: Sequence[Volume], gain: float, mask: np.ndarray | None =
         if plane.min() == plane.max():
             continue
         if not seen:
-            first[:] = plane
-        else:
-            plane -= first
-            total += plane
-            squares += np.square(plane, out=plane)
+            base = np.fmin.reduce(plane, axis=None)
+            first[:] = plane - base
+        change = (plane - base).astype(np.float32) - first
+        total += change
+        squares += change**2
         seen += 1
     if seen < _FEWEST_PLANES:
         return None

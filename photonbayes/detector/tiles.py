@@ -56,13 +56,15 @@ def cut_tiles(windows: Sequence[Window], side: int, *, overlapping: bool = False
     if 2 * len(pairs) > len(cuts):
         first, second = np.concatenate(pairs, axis=1)
         # A plane that is repeated or blank says nothing about the noise of its neighbour.
-        usable = _varies(first - second) & _varies(first) & _varies(second)
-        if 2 * usable.sum() > _varies(first).sum():
-            first, second, flat = first[usable], second[usable], _flat(first)
+        varies = _varies(first)
+        usable = varies & _varies(second) & _varies(first - second)
+        if 2 * usable.sum() > varies.sum():
+            first, second, flat = first[usable], second[usable], first[~varies, 0]
             mean = (first.mean(1) + second.mean(1)) / 2
             return Tiles(mean, _power(first - second, shape) / 2, shape, flat, overlap, paired=True)
     values = np.concatenate([plane for cut in cuts for plane in cut])
-    values, flat = values[_varies(values)], _flat(values)
+    varies = _varies(values)
+    values, flat = values if varies.all() else values[varies], values[~varies, 0]
     return Tiles(values.mean(1), _power(values, shape), shape, flat, overlap, paired=False)
 
 
@@ -89,12 +91,10 @@ def _varies(tiles: np.ndarray) -> np.ndarray:
     return (tiles != tiles[:, :1]).any(1)
 
 
-def _flat(tiles: np.ndarray) -> np.ndarray:
-    return tiles[~_varies(tiles), 0]
-
-
 def _power(tiles: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     rows, columns = (cosine_basis(length) for length in shape)
+    if tiles.shape[1] <= 64:  # One large product beats thousands of tiny ones.
+        return np.square(tiles @ np.kron(rows, columns).T)
     along_x = (tiles.reshape(-1, shape[1]) @ columns.T).reshape(len(tiles), *shape)
     return np.square(rows @ along_x).reshape(tiles.shape)
 

@@ -79,6 +79,16 @@ class Whitening:
         white[missing] = np.nan
         return white
 
+    def undershoot(self, counts: np.ndarray) -> float:
+        """How far the filter's ringing takes dark areas below zero, where no rate could follow it."""
+        level = np.maximum(box_mean(np.nan_to_num(counts), 2), 0)
+        depths = -box_mean(self.apply(counts, (0, 0, 0, 0)), 1) - np.sqrt(level)
+        depths = np.sort(depths[depths > 0])[::-1]
+        # The light that is lost if only the deepest n pixels stay below zero.
+        lost = np.cumsum(depths, dtype=float) - depths * np.arange(1, len(depths) + 1)
+        deep = lost > 1e-3 * level.sum(dtype=float)
+        return float(depths[deep][0]) if deep.any() else 0.0
+
     def undo(self, mean: np.ndarray, variance: np.ndarray, core: Region) -> tuple[np.ndarray, np.ndarray]:
         """The posterior's mean and variance in the image's own pixels, from those of the whitened image."""
         weights = self._backward**2 / np.sum(self._backward**2)

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from ..errors import InputError
 from .console import Console
-from .denoise import _recipe
+from .denoise import chosen_recipe
 from .options import CameraOptions, Flag, ModelOptions, ReadingOptions
 
 FAILED = 3
@@ -59,7 +59,7 @@ def check(
     reading, model = reading or ReadingOptions(), model or ModelOptions()
     if model.save_model is not None:
         raise InputError("A check saves no model. Give --save-model to `photonbayes denoise`.")
-    recipe = _recipe(model, camera or CameraOptions())
+    recipe = chosen_recipe(model, camera or CameraOptions())
     found = reading.discover(inputs, [])
     truths = reading.discover((truth,), []).jobs if truth else ()
     # A folder of images may hold their truths and their mask too.

@@ -80,7 +80,7 @@ def denoise(
     output = output.expanduser()
     settings = Settings(
         Output(output, wanted, maps.format, maps.dtype, maps.compression, maps.overwrite),
-        _recipe(model, camera or CameraOptions()),
+        chosen_recipe(model, camera or CameraOptions()),
         sharing=model.fit or "acquisition",
         model=model.model,
         save_model=model.save_model,
@@ -100,7 +100,7 @@ def denoise(
     return int(bool(outcome.failures))
 
 
-def _recipe(options: ModelOptions, camera: CameraOptions) -> Recipe:
+def chosen_recipe(options: ModelOptions, camera: CameraOptions) -> Recipe:
     from ..pipeline.fitting import Recipe
 
     if options.model is None:

@@ -93,7 +93,8 @@ def check_channel(
         check = _measured(replace(check, folds=len(folds.fits) * refit), parts, samples, folds)
     if truths:
         truth = Truth.of(truths, samples, rates, Blur(check.error.blur_sigma) if check.error else None)
-        check = replace(check, truth=truth, findings=(*check.findings, findings.on_truth(truth)))
+        judged = () if folds is None else (findings.on_truth(truth),)
+        check = replace(check, truth=truth, findings=check.findings + judged)
     shown = int(np.argmax([np.nan_to_num(sample.seen).std() for sample in samples]))
     pictures = _pictures(samples[shown], np.asarray(rates[shown].mean), np.asarray(rates[shown].std))
     progress(1.0)
@@ -119,7 +120,7 @@ def _measured(
     if check.prior == "local":  # The patch prior predicts no single pixel.
         predictions = Predictions.of(samples, folds)
         found += [
-            findings.on_predictions(predictions, detector),
+            findings.on_predictions(predictions, noise, detector),
             findings.on_residuals(predictions, detector),
         ]
     if not detector.camera.binary:  # One yes or no gives no unbiased estimate of a squared rate.

@@ -63,6 +63,8 @@ def on_noise(noise: Noise, detector: Detector) -> Finding:
             return finding("caution", f"{found} {by_brightness} Intervals are off where it is far from 1.")
         return finding("pass", f"The noise grows with brightness as a detector's does. {found}")
     advice = f"The data alone suggests a gain of {noise.suggested_gain:.3g}, excess noise included."
+    if noise.miscounted:
+        return finding("fail", f"The values are photon counts with another gain. {advice} {_FIX_CAMERA}")
     if noise.ratio.outside(0.92, math.inf) or any(q.outside(0.7, math.inf) for q in noise.quarters):
         return finding("fail", f"{found} The gain or read noise is set too high. {advice} {_FIX_CAMERA}")
     # Texture grows with brightness, so it seldom raises the dark end or every group.
@@ -98,12 +100,15 @@ def on_sharing(noise: Noise) -> Finding:
     return finding("pass", f"{found} Detectors do that, and the model allows for it.")
 
 
-def on_predictions(predictions: Predictions, detector: Detector) -> Finding:
+def on_predictions(predictions: Predictions, noise: Noise, detector: Detector) -> Finding:
     dispersion = predictions.dispersion
     found = (
         f"Held-out pixels scatter with {dispersion} times the predicted variance, and "
         f"{predictions.coverage[0.9].value:.1%} lie in their 90% predictive interval."
     )
+    if noise.counted and dispersion.outside(0.93, math.inf):
+        # Whether counts are too quiet is for the noise level to say.
+        return Finding("Predictions", "caution", f"{found} The fit is less sure than it could be.")
     if dispersion.outside(0.85, 1.3):
         return Finding("Predictions", "fail", f"{found} {_way_out(detector)}")
     if dispersion.outside(0.93, 1.12):
@@ -149,12 +154,12 @@ def on_intervals(error: Remaining, detector: Detector, kind: str) -> Finding:
 def on_benefit(error: Remaining) -> Finding:
     removed = 1 - min(max(error.result.value / error.raw.value, 0), 1) if error.raw.value > 0 else 0
     found = f"The result has about {removed:.0%} less squared error than the raw image"
+    if error.lead.outside(-0.2 * max(error.blur.value, error.claimed), math.inf):
+        return Finding("Benefit", "caution", f"{found}, but the best blur does clearly better.")
     if removed < 0.1:
         return Finding(
             "Benefit", "caution", f"{found}. Noise does not limit this image, or was removed before."
         )
-    if error.lead.outside(-0.2 * max(error.blur.value, error.claimed), math.inf):
-        return Finding("Benefit", "caution", f"{found}, but the best blur does clearly better.")
     if not error.lead.outside(0, 0):
         return Finding("Benefit", "pass", f"{found}, and the best blur does about as well.")
     side = "and it beats the best blur" if error.lead.value > 0 else "but the best blur does a little better"
@@ -163,6 +168,8 @@ def on_benefit(error: Remaining) -> Finding:
 
 def on_truth(truth: Truth) -> Finding:
     found = f"{truth.coverage:.1%} of the true values lie in their {truth.level:.0%} interval."
-    if truth.result.error > 4 * truth.raw.error or truth.coverage < 0.6:
-        return Finding("Truth", "fail", f"{found} Is the truth in the image's units, and aligned with it?")
+    if truth.coverage < 0.6:
+        return Finding(
+            "Truth", "fail", f"{found} The truth must be in the image's units, and aligned with it."
+        )
     return Finding("Truth", "pass" if truth.coverage >= 0.8 else "caution", found)

@@ -25,6 +25,8 @@ class Noise:
     """Whether the values show by themselves that they are counts, with the detector's gain and offset."""
     suggested_gain: float
     """What the data alone gives for the gain, excess noise included."""
+    miscounted: bool
+    """Whether they show that they are counts, but with a clearly different gain."""
     doubt: float
     """The relative standard error of the noise variance, if that was estimated from the data."""
     shared: tuple[float, float]
@@ -49,6 +51,7 @@ class Noise:
             tuple(_ratio(curve, part) for part in np.array_split(groups, 4) if len(part)),
             blind.source == "counts" and np.allclose(lines[0], lines[1], rtol=0.01, atol=0.05 * lines[1][0]),
             float(lines[1][0]),
+            blind.source == "counts" and not math.isclose(lines[0][0], lines[1][0], rel_tol=0.1),
             doubt,
             (sharing.get("correlation_y", 0.0), sharing.get("correlation_x", 0.0)),
             bool(sharing) and _has_mosaic(samples),

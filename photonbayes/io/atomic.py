@@ -18,27 +18,36 @@ from ..errors import FileError
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A path to write a file or folder to, which takes the place of `path` if the block ends well.
 
-    It has the same name, inside a hidden folder beside `path`: writers that go by the extension work, and
+    It lies beside `path` with a leading dot and the same ending: writers that go by the extension work, and
     tools that collect a folder's images do not see it. What a killed run left there is cleared. Close the
     file within the block, since Windows cannot move an open file.
     """
     path = Path(path)
-    scratch = scratch_folder(path)
+    partial, old = _scratch(path)
     try:
         with writing(path):
-            shutil.rmtree(scratch, ignore_errors=True)
-            scratch.mkdir(parents=True)
-            partial = scratch / path.name
+            clear_scratch(path)
+            path.parent.mkdir(parents=True, exist_ok=True)
             yield partial
             if partial.is_dir() and path.exists():
-                path.replace(scratch / f"old {path.name}")
+                path.replace(old)
             partial.replace(path)
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        clear_scratch(path)
 
 
-def scratch_folder(path: Path) -> Path:
-    return path.with_name(f".{path.name}.part")
+def clear_scratch(path: Path) -> None:
+    """Remove what an unfinished `atomic_path` left beside `path`."""
+    for leftover in _scratch(path):
+        with contextlib.suppress(OSError):
+            if leftover.is_dir():
+                shutil.rmtree(leftover)
+            else:
+                leftover.unlink()
+
+
+def _scratch(path: Path) -> tuple[Path, Path]:
+    return path.with_name(f".part.{path.name}"), path.with_name(f".old.{path.name}")
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
+import tempfile
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -60,7 +61,7 @@ def open_store(path: Path, spec: MapSpec) -> Iterator[Store]:
         with path.open("r+b") as file:
             yield _RawPlanes(file, layout[0], spec)
         return
-    with path.with_name(f"{path.name}.raw").open("w+b") as file:
+    with tempfile.TemporaryFile(prefix=".", dir=path.parent) as file:
         yield _RawPlanes(file, 0, spec)
         file.seek(0)
         *_, height, width = spec.stored_shape

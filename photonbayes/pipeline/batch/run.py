@@ -15,7 +15,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from ...errors import FileError, InputError, PhotonBayesError
-from ...io.atomic import atomic_path, scratch_folder
+from ...io.atomic import atomic_path, clear_scratch
 from ...io.discovery import Job
 from ...io.encoding import Encoding
 from ...io.limits import listed
@@ -135,7 +135,7 @@ class Run:
             return
         for task in pending:
             for summary in task.to_do:  # What a killed run left takes up room.
-                shutil.rmtree(scratch_folder(task.path(summary)), ignore_errors=True)
+                clear_scratch(task.path(summary))
         sizes = [self._output.nbytes(task.part, task.to_do) for task in pending]
         packed = self._output.compression is not None
         done = f" {len(self._outcome.skipped)} done already." if self._outcome.skipped else ""

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,6 +22,17 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
+stop_signals: ContextVar[tuple[threading.Event, ...]] = ContextVar("stop_signals", default=())
+"""Once any of these is set, nobody waits for the result of the running code any more."""
+
+
+class _Stopped(Exception):
+    """Ends such work."""
+
+
+def stop_if_cancelled() -> None:
+    if any(signal.is_set() for signal in stop_signals.get()):
+        raise _Stopped
 
 
 def thread_count() -> int:
@@ -50,12 +62,15 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     """`map` on threads: results come in order, and only one more than the threads is ever pending."""
     threads = thread_count()
     if threads == 1 or (isinstance(items, list | tuple | range) and len(items) == 1):
-        yield from map(function, items)
+        for item in items:
+            stop_if_cancelled()
+            yield function(item)
         return
     pool = thread_pool(threads)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
+            stop_if_cancelled()
             pending.append(pool.submit(function, item))
             if len(pending) > threads:
                 yield pending.popleft().result()

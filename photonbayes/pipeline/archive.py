@@ -8,7 +8,7 @@ import pkgutil
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from ..axes import checked_axes
 from ..detector import Detector
 from ..errors import FileError
 from ..io.atomic import atomic_path
+from ..priors.base import Effort
 from .channel import ChannelModel
-from .model import BLOCK_PIXELS, Model
+from .model import Model
 
 FORMAT = "photonbayes model"
 VERSION = 1
@@ -62,7 +63,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             raise KeyError("format")
         if header["version"] > VERSION:
             raise FileError(f"{path} was written by photonbayes {header['written_by']}. Update to read it.")
-        if header["effort"] not in BLOCK_PIXELS or not header["channels"]:
+        if header["effort"] not in get_args(Effort) or not header["channels"]:
             raise KeyError("effort")
         channels = tuple(_channel(entry, arrays, number) for number, entry in enumerate(header["channels"]))
         return Model(channels, checked_axes(header["axes"], (1,) * len(header["axes"])), header["effort"])

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from ..blocks import Block, Halo, Region, Volume
+from ..blocks import Block, Halo, Region, Volume, shifted
+from .steps import whole_cells, with_own_light
 from .tiling import added
 
 if TYPE_CHECKING:
@@ -30,4 +31,12 @@ class ChannelModel:
     def rates(self, volume: Volume, region: Region, mask: np.ndarray | None, stage: Stage) -> Gamma:
         """The rate of each pixel of a region, before or after its own count is seen."""
         detector = self.detector.for_volume(volume.shape, mask)
-        return detector.posterior(Block.read(volume, region, self.halo), getattr(self.prior, stage))
+        if stage == "prior" or not self.prior.smooths_steps:
+            return detector.posterior(Block.read(volume, region, self.halo), getattr(self.prior, stage))
+        cells = whole_cells(region, volume.shape)
+        block = Block.read(volume, cells, self.halo)
+        rates = detector.posterior(block, self.prior.posterior)
+        planes = Block.read(block.values, block.core, detector.halo)
+        origin = tuple(a + b for a, b in zip(planes.origin, block.origin, strict=True))
+        rates = with_own_light(rates, detector.counts(replace(planes, origin=origin), whiten=False))
+        return rates if cells == region else rates[shifted(region, [-part.start for part in cells])]

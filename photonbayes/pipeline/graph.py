@@ -9,7 +9,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.array.overlap import ensure_minimum_chunksize, overlap
+from dask.array.overlap import overlap
 
 from ..axes import Roles
 from ..bayes.gamma import Gamma
@@ -38,11 +38,7 @@ class Graph:
         steps = dict(zip(dims, tile, strict=True))
         reach = {dim: max(halo) for dim, halo in zip(dims, model.halo, strict=True)}
         cells = da.core.normalize_chunks(tuple(steps.get(dim, 1) for dim in range(stack.ndim)), stack.shape)
-        # Dask takes a halo from the next chunk alone, so no chunk may be shorter than the halo.
-        chunks = tuple(
-            ensure_minimum_chunksize(min(reach.get(dim, 0), sum(lengths)), lengths)
-            for dim, lengths in enumerate(cells)
-        )
+        chunks = tuple(_joined(lengths, reach.get(dim, 0)) for dim, lengths in enumerate(cells))
         depth = {dim: reach.get(dim, 0) if len(lengths) > 1 else 0 for dim, lengths in enumerate(chunks)}
         padded = overlap(image.rechunk(chunks), depth, boundary="none", allow_rechunk=False)
         # The tasks get their values from the graph, and must not carry the image's own graph along.
@@ -66,6 +62,16 @@ class Graph:
         for dim, item in reversed(list(enumerate(selection(view)))):
             values = values[(slice(None),) * dim + (item,)]
         return values
+
+
+def _joined(lengths: tuple[int, ...], least: int) -> tuple[int, ...]:
+    """Dask takes a halo from the next chunk alone, so short chunks are joined. No cut is moved."""
+    joined = [0]
+    for length in lengths:
+        if joined[-1] >= max(least, 1):
+            joined.append(0)
+        joined[-1] += length
+    return (*joined[:-2], sum(joined[-2:])) if joined[-1] < least else tuple(joined)
 
 
 def _region(chunks: Chunks, block_id: tuple[int, ...]) -> Region:

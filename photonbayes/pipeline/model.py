@@ -21,13 +21,14 @@ from .memory import snapshot
 from .posterior import Posterior
 from .rates import Rates
 from .readout import Readout
+from .steps import CELL
 from .tiling import Shape, tile_shape
 
 if TYPE_CHECKING:
     from .stream import Stream
 
-BLOCK_PIXELS: dict[Effort, int] = {"fast": 2**21, "normal": 2**21, "best": 2**19}
-"""The size of a block's core: about a second of work at most, which is how long a cancel takes."""
+BLOCK_PIXELS = 2**21
+"""The size of a block's core."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +52,8 @@ class Model:
 
     def tile(self, shape: Shape) -> Shape:
         """The shape of the blocks that a volume is cut into."""
-        return tile_shape(shape, self.halo, BLOCK_PIXELS[self.effort])
+        unit = CELL if any(channel.prior.smooths_steps for channel in self.channels) else 16
+        return tile_shape(shape, self.halo, BLOCK_PIXELS, unit)
 
     def infer(
         self, image: Any, *, axes: str | None = None, mask: ArrayLike | None = None, units: Units = "input"

@@ -5,23 +5,16 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextvars import ContextVar
 from typing import TypeVar
 
 from ..priors.base import Progress
-from ..threads import thread_count, thread_pool, use_threads
+from ..threads import stop_if_cancelled, stop_signals, thread_count, thread_pool, use_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 PIXELS_IN_FLIGHT = 7 * 2**20
 """Blocks are run together up to this many pixels. Further threads help within the blocks."""
-
-_stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
-
-
-class _Stopped(Exception):
-    """Ends work whose result nobody waits for any more."""
 
 
 class Meter:
@@ -51,12 +44,6 @@ class Meter:
         return report
 
 
-def stop_if_cancelled() -> None:
-    """Give up if a `spread` that this code runs within has failed or was interrupted."""
-    if any(stop.is_set() for stop in _stops.get()):
-        raise _Stopped
-
-
 def spread(
     function: Callable[[Item], Result], items: Sequence[Item], pixels: int = 1, *, waits: bool = False
 ) -> list[Result]:
@@ -75,11 +62,11 @@ def spread(
 
     if workers <= 1:
         return [checked(item) for item in items]
-    stops = (*_stops.get(), threading.Event())
+    stops = (*stop_signals.get(), threading.Event())
     last_round = len(items) % workers
 
     def call(place: int) -> tuple[int, Result]:
-        _stops.set(stops)
+        stop_signals.set(stops)
         together = last_round if place >= len(items) - last_round else workers
         with use_threads(-(-threads // together)):
             return place, checked(items[place])

@@ -14,7 +14,6 @@ Shape = tuple[int, ...]
 # Rough nanoseconds per pixel: to read and convert any pixel, and to sum patches over a plane's halo.
 _READING, _SUMMING = 1.5, 12.0
 _HALO_ROOM = 5
-_SHORTEST = (1, 1, 16, 16)
 
 
 def grid(shape: Shape, cell: Shape) -> Iterator[Region]:
@@ -45,8 +44,8 @@ def with_halo(cell: Shape, shape: Shape, halo: Halo) -> Shape:
 
 
 @functools.lru_cache(maxsize=256)
-def tile_shape(shape: Shape, halo: Halo, pixels: int) -> Shape:
-    """A core of at most so many pixels, with little halo for its size.
+def tile_shape(shape: Shape, halo: Halo, pixels: int, unit: int = 16) -> Shape:
+    """A core of about so many pixels, with little halo for its size. Planes are cut at multiples of `unit`.
 
     >>> tile_shape((1000, 1, 512, 512), ((27, 27), (0, 0), (25, 25), (25, 25)), 2**21)
     (32, 1, 256, 256)
@@ -58,12 +57,12 @@ def tile_shape(shape: Shape, halo: Halo, pixels: int) -> Shape:
         ]
         return _READING * math.prod(ratios) + _SUMMING * math.prod(ratios[2:])
 
-    cell = shape
+    cell, units = shape, (1, 1, unit, unit)
     while math.prod(cell) > pixels or math.prod(with_halo(cell, shape, halo)) > _HALO_ROOM * pixels:
         halves = [
-            (*cell[:axis], (n + 1) // 2, *cell[axis + 1 :])
-            for axis, n in enumerate(cell)
-            if n > _SHORTEST[axis]
+            (*cell[:axis], -(-n // (2 * step)) * step, *cell[axis + 1 :])
+            for axis, (n, step) in enumerate(zip(cell, units, strict=True))
+            if n > step
         ]
         if not halves:
             break

@@ -36,6 +36,10 @@ class FittedPrior(Protocol):
     @property
     def halo(self) -> Halo: ...
 
+    @property
+    def smooths_steps(self) -> bool:
+        """Whether it blends planes, so that each must be given back its own light afterwards."""
+
     def prior(self, counts: Block) -> Gamma:
         """The rate of each pixel of the core, before its own count is seen."""
 

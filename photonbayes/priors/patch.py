@@ -122,6 +122,7 @@ class PatchPrior:
 @dataclass(frozen=True)
 class FittedPatchPrior:
     kind: ClassVar[str] = "patch"
+    smooths_steps: ClassVar[bool] = False
 
     size: tuple[int, int]
     population: Population

@@ -36,6 +36,7 @@ class BoxPrior:
 @dataclass(frozen=True)
 class FittedBox:
     kind = "box"
+    smooths_steps = False
     halo: tuple
     cores: list
 
@@ -65,7 +66,7 @@ def box_prior():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setitem(model.BLOCK_PIXELS, "normal", 1500)
+    monkeypatch.setattr(model, "BLOCK_PIXELS", 1500)
 
 
 @pytest.fixture

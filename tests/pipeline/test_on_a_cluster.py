@@ -26,7 +26,7 @@ def client():
 
 @pytest.fixture
 def movie(counts, tmp_path, monkeypatch):
-    monkeypatch.setitem(model.BLOCK_PIXELS, "normal", 2**13)
+    monkeypatch.setattr(model, "BLOCK_PIXELS", 2**13)
     tifffile.imwrite(tmp_path / "movie.tif", counts(24, 130, 120), metadata={"axes": "TYX"})
     return tmp_path / "movie.tif"
 

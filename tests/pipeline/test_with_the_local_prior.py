@@ -9,7 +9,8 @@ from photonbayes.pipeline import model
 @pytest.fixture(scope="module")
 def movie():
     rng = np.random.default_rng(0)
-    return rng.poisson(rng.gamma(2, 2, (30, 35)).repeat(2, 0).repeat(2, 1), (40, 60, 70)).astype(np.uint16)
+    light = np.repeat([1, 1.2], 20)[:, None, None]
+    return rng.poisson(rng.gamma(2, 2, (30, 135)).repeat(2, 0).repeat(2, 1) * light).astype(np.uint16)
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +22,7 @@ def fitted(movie):
 
 def test_maps_do_not_depend_on_blocks_or_threads(movie, fitted, monkeypatch):
     whole = fitted.infer(movie).compute()
-    monkeypatch.setitem(model.BLOCK_PIXELS, "fast", 2**15)
+    monkeypatch.setattr(model, "BLOCK_PIXELS", 2**15)
     with pb.use_threads(1):
         cut = fitted.infer(movie).compute()
     with pb.use_threads(5):

@@ -48,7 +48,7 @@ def test_overlapping_blocks_read_each_plane_once(box_prior, counts, small_blocks
 
 
 def test_memory_does_not_grow_with_the_movie(counts, tmp_path, monkeypatch):
-    monkeypatch.setitem(model.BLOCK_PIXELS, "normal", 2**17)
+    monkeypatch.setattr(model, "BLOCK_PIXELS", 2**17)
     frame = counts(128, 128)
     fitted, peaks = pb.fit(frame, prior=pb.PatchPrior(size=4)), []
     for frames in (8, 32, 512):

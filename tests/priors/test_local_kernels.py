@@ -82,7 +82,9 @@ def slow_outputs(network, weights, context, run, symmetry):
     lanes = at + np.arange(16)
     pilot, support = (context.pool[lanes + index * size].astype(float) for index in (PILOT, SUPPORT))
     taps = network.layout.taps[symmetry]
-    steps = [context.pool[lanes + m * size + y * pitch + x] - np.sqrt(pilot + 0.375 / s**2) for m, y, x, s in taps]
+    steps = [
+        context.pool[lanes + m * size + y * pitch + x] - np.sqrt(pilot + 0.375 / s**2) for m, y, x, s in taps
+    ]
     steps = np.nan_to_num(steps)
     contrast = np.sqrt(1 + np.sum(steps**2, 0) / 128)
     scalars = [np.ones(16), 3.2 * ((pilot + 0.002) ** 0.125 - 1), 16 * (contrast**0.125 - 1)]
@@ -127,7 +129,8 @@ def test_gradient_matches_finite_differences():
     for *runs, symmetry in picks:
         for run in runs:
             here, there = (
-                slow_outputs(network, network.weights + step, context, run, symmetry) for step in (0, direction)
+                slow_outputs(network, network.weights + step, context, run, symmetry)
+                for step in (0, direction)
             )
             (mean, variance), y = slow_moments(*here), targets[run, :16]
             spread = mean + variance
@@ -161,7 +164,9 @@ def test_weights_that_do_not_fit_their_layers_are_refused():
         replace(network, weights=network.weights[:-1])
 
 
-@pytest.mark.parametrize(("mean", "variance", "count"), [(0.5, 0.02, 7), (0.5, 0.02, 50), (100, 30, 150), (80, 9, 40)])
+@pytest.mark.parametrize(
+    ("mean", "variance", "count"), [(0.5, 0.02, 7), (0.5, 0.02, 50), (100, 30, 150), (80, 9, 40)]
+)
 def test_the_update_has_the_moments_of_the_exact_mixture(mean, variance, count):
     adjustment = Adjustment(1, 1, 0, tail_weight=1e-3, tail_scale=40)
     alpha, beta, _ = adjustment.posterior(*np.array([[mean], [variance], [count]], "f4"))[:, 0]

@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import InputError, PhotonBayesError
 from ...io.stack import Stack
 from ...priors.base import Progress
-from ..scheduling import stop_if_cancelled
+from ...threads import stop_if_cancelled
 from ..tiling import contiguous_cell, grid
 from .records import fingerprint
 from .settings import Settings

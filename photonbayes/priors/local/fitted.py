@@ -30,6 +30,10 @@ class FittedLocalPrior:
     def halo(self) -> Halo:
         return self.network.layout.halo
 
+    @property
+    def smooths_steps(self) -> bool:
+        return len(self.network.layout.sources) > 1
+
     def prior(self, counts: Block) -> Gamma:
         """Each pixel's main gamma, from its surroundings alone."""
         if counts.binary:

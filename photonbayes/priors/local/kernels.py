@@ -182,7 +182,9 @@ def _scores(results: np.ndarray, targets: np.ndarray, floor: Any, noise: float, 
     surprise = surprise * surprise * mean / (mean + variance) * (1 / 9)
     surprise *= surprise
     trust = 1.0 / (1.0 + surprise * surprise)
-    shift = error * load(results, SLOPE * TILE, TILE) / (expected + floor * smaller(1.0 + variance / mean, 8.0))
+    shift = (
+        error * load(results, SLOPE * TILE, TILE) / (expected + floor * smaller(1.0 + variance / mean, 8.0))
+    )
     spread = (variance - error * error + target * noise) * variance / (expected * expected)
     spread = larger(spread, -60.0) * trust + load(results, OVERSHOOT * TILE, TILE)
     return filled(shift * trust, 0.0), filled(spread * dispersion, 0.0)

@@ -20,8 +20,10 @@ class Estimate:
     @classmethod
     def of(cls, terms: Sequence[np.ndarray], scored: Sequence[np.ndarray]) -> Estimate:
         """The mean of maps over their scored pixels."""
-        sums = np.concatenate([_cells(np.where(at, part, 0)) for part, at in zip(terms, scored, strict=True)])
-        sizes = np.concatenate([_cells(at) for at in scored])
+        sums = np.concatenate(
+            [cell_sums(np.where(at, part, 0)) for part, at in zip(terms, scored, strict=True)]
+        )
+        sizes = np.concatenate([cell_sums(at) for at in scored])
         pixels, cells = max(sizes.sum(), 1), np.count_nonzero(sizes)
         mean = sums.sum() / pixels
         scatter = np.sum((sums - mean * sizes) ** 2) * cells / max(cells - 1, 1)
@@ -47,7 +49,7 @@ class Estimate:
         return f"{self.value:.{digits}f} ± {self.standard_error:.{digits}f}"
 
 
-def _cells(values: np.ndarray) -> np.ndarray:
+def cell_sums(values: np.ndarray) -> np.ndarray:
     for axis in (2, 3):
         values = np.add.reduceat(values, np.arange(0, values.shape[axis], CELL), axis, dtype=np.float64)
     return values.ravel()

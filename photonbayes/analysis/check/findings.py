@@ -83,6 +83,12 @@ def on_sharing(noise: Noise) -> Finding:
     def finding(verdict: Verdict, text: str) -> Finding:
         return Finding("Shared noise", verdict, text)
 
+    if noise.graininess < 0.6 and not (noise.mosaic or noise.counted):
+        return finding(
+            "fail",
+            f"The finest detail has {noise.graininess:.2f} times the power of coarser detail, where raw noise "
+            f"has about 1. The image has been smoothed or denoised, or never showed noise. {_USE_RAW}",
+        )
     if not any(noise.shared):
         return finding("pass", "The detector found no noise that neighbouring pixels share.")
     found = "The noise of neighbours correlates by {:.2f} along Y and {:.2f} along X.".format(*noise.shared)
@@ -133,7 +139,7 @@ def on_intervals(error: Remaining, detector: Detector, kind: str) -> Finding:
         return Finding("Intervals", "fail", f"{text} {_way_out(detector)}")
     ratio = error.result / error.claimed
     found = f"The estimated squared error is {ratio} times what the intervals claim."
-    if ratio.outside(-math.inf, 1.5):
+    if ratio.outside(-math.inf, 1.5) or ratio.value - 2 * ratio.standard_error > 1.75:
         reason = "They are too narrow."
         if kind == "patch":
             reason = (
@@ -152,8 +158,9 @@ def on_intervals(error: Remaining, detector: Detector, kind: str) -> Finding:
 
 
 def on_benefit(error: Remaining) -> Finding:
-    removed = 1 - min(max(error.result.value / error.raw.value, 0), 1) if error.raw.value > 0 else 0
-    found = f"The result has about {removed:.0%} less squared error than the raw image"
+    removed = 1 - max(error.result.value / error.raw.value, 0) if error.raw.value > 0 else 0
+    amount = f"about {min(removed, 0.99):.0%} less" if removed > 0 else "no less"
+    found = f"The result has {amount} squared error than the raw image"
     if error.lead.outside(-0.2 * max(error.blur.value, error.claimed), math.inf):
         return Finding("Benefit", "caution", f"{found}, but the best blur does clearly better.")
     if removed < 0.1:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...blocks import Volume
 from ...detector import Detector, NoiseCurve, fit_detector, noise_curve
-from .estimate import Estimate
+from .estimate import Estimate, cell_sums
 from .sample import Sample
 
 
@@ -33,6 +33,11 @@ class Noise:
     """The correlation of the noise of next neighbours along Y and X."""
     mosaic: bool
     """Whether it is shared in a pattern of period 2, as after demosaicing. No blur does that."""
+    graininess: float
+    """The power of the finest detail over that of slightly coarser, in the grainiest tenth: 1 or more if raw.
+
+    Unlike `shared` it needs no detector, which may take blurred noise for the specimen.
+    """
 
     @classmethod
     def of(cls, volumes: Sequence[Volume], detector: Detector, samples: Sequence[Sample]) -> Noise:
@@ -54,7 +59,8 @@ class Noise:
             blind.source == "counts" and not math.isclose(lines[0][0], lines[1][0], rel_tol=0.1),
             doubt,
             (sharing.get("correlation_y", 0.0), sharing.get("correlation_x", 0.0)),
-            bool(sharing) and _has_mosaic(samples),
+            _has_mosaic(samples),
+            _graininess(samples),
         )
 
 
@@ -64,6 +70,19 @@ def _ratio(curve: NoiseCurve, groups: np.ndarray) -> Estimate:
     weights = 1 / (variance + expected + 0.1 * curve.variance.mean())
     measured = Estimate(float(weights @ variance), float(np.linalg.norm(weights * curve.error[groups])))
     return measured / max(float(weights @ expected), 1e-3 * measured.value)
+
+
+def _graininess(samples: Sequence[Sample]) -> float:
+    ratios = []
+    for sample in samples:
+        coarse = np.diff(np.diff(sample.seen, axis=2), axis=3)
+        fine = np.diff(np.diff(coarse, axis=2), axis=3)
+        if fine.size:
+            # These differences widen white noise 2 and 6 times. Roots keep a bright spot from deciding.
+            below, above = (cell_sums(np.abs(d) ** 0.5) for d in (coarse[..., 1:, 1:] / 2, fine / 6))
+            usable = (below > 0) & (above > 0)
+            ratios += list((above[usable] / below[usable]) ** 4)
+    return float(np.quantile(ratios, 0.9)) if len(ratios) >= 16 else 1.0
 
 
 def _has_mosaic(samples: Sequence[Sample]) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import jinja2
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from ... import __version__
 from .channel import ChannelCheck
@@ -63,7 +64,7 @@ def _pictures(check: ChannelCheck) -> dict[str, str]:
         axes = figure.add_subplot()
         axes.set_axis_off()
         shown = axes.imshow(values, colours, vmin=low, vmax=high, interpolation="nearest")
-        figure.colorbar(shown, location="bottom", shrink=0.9, pad=0.03)
+        figure.colorbar(shown, location="bottom", shrink=0.9, pad=0.03, ticks=MaxNLocator(3))
         addresses[title] = _address(figure)
     return addresses
 

@@ -49,7 +49,7 @@ def _fit(windows: Sequence[Window], textured: bool) -> bool:
     if not histogram_fits(counts):
         return False
     tiles = small_tiles(windows)
-    if not len(tiles):
+    if len(tiles) * tiles.pixels < 32:  # Too few to tell noise from the scene.
         return True
     return spectrum_fits(tiles) and dispersion_fits(
         Scatter.of(tiles), reaches_zero=bool(np.any(counts == 1)), textured=textured

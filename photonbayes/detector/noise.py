@@ -37,11 +37,9 @@ def _with_sharing(tiles: Tiles, line: Line, flat: np.ndarray) -> tuple[Line, np.
     axes = shared_axes(tiles, power)
     if not any(axes):
         return line, None
-    cepstrum = fit_cepstrum(tiles, power, axes)
-    line = fit_line(Scatter.of(tiles, in_tiles(cepstrum, tiles)), flat)
-    if all(axes):
-        # The first line came from the finest detail, where strong sharing leaves little but rounding.
-        cepstrum = fit_cepstrum(tiles, Power.of(tiles, line), axes)
+    # The first line came from the finest detail, where sharing along both axes leaves little but rounding.
+    for again in range(sum(axes)):
+        cepstrum = fit_cepstrum(tiles, Power.of(tiles, line) if again else power, axes)
         line = fit_line(Scatter.of(tiles, in_tiles(cepstrum, tiles)), flat)
     return line, cepstrum
 

@@ -39,7 +39,8 @@ def dispersion_fits(scatter: Scatter, *, reaches_zero: bool, textured: bool) -> 
     """Whether the tiles' variances, in photons, are those of counts. `textured` allows a rough scene."""
     mean, ratio, error, detailed, uneven = _by_brightness(scatter)
     # The cube root of a variance is close to normal.
-    if np.any(np.cbrt(ratio * _TOLERANCE) < 1 - 4.5 * error / 3):
+    shortfall = (1 - np.cbrt(ratio * _TOLERANCE)) / (error / 3)
+    if max(shortfall.max(), shortfall.sum() / np.sqrt(len(ratio))) > 4.5:
         return False
     # Sharp structure has more coarse detail than fine. So has shared noise, but that is the same in
     # every tile, and does not leave the dark ones with exactly the variance of counts.

@@ -33,7 +33,7 @@ def shared_axes(tiles: Tiles, power: Power) -> tuple[bool, bool]:
     if power.all_scene:
         return False, False
     noise, error = power.noise()
-    fine = tiles.radius >= FINE
+    fine = (tiles.radius >= FINE) & _oblique(tiles)
     design = np.column_stack([np.ones(tiles.pixels), *(2 * np.cos(2 * np.pi * tiles.frequencies))])[fine]
     solver, error = np.linalg.pinv(design), error[fine].mean()
     target, scene = np.log(noise[fine]), np.log(power.busy / power.quiet)[fine]
@@ -61,7 +61,7 @@ def fit_cepstrum(tiles: Tiles, power: Power, axes: tuple[bool, bool]) -> np.ndar
     noise, error = power.noise()
     shape = tuple(_LAGS + 1 if shared else 1 for shared in axes)
     # With one axis, every frequency along it can be read far from zero along the other.
-    seen = tiles.radius > 0 if all(axes) else tiles.radius >= FINE
+    seen = np.where(tiles.radius >= FINE, _oblique(tiles), all(axes) & (tiles.radius > 0))
     basis = np.einsum("yj,xk->jkyx", *_cosines(shape, (_GRID, _GRID))).reshape(-1, len(_GRID), len(_GRID))
     floor = _DEEPEST * np.quantile(noise[seen], 0.98)
     target, error = np.log(noise[seen] + floor), error[seen]
@@ -77,6 +77,11 @@ def fit_cepstrum(tiles: Tiles, power: Power, axes: tuple[bool, bool]) -> np.ndar
         slopes, misfit = changes / (model * error), (target - np.log(model)) / error
         cepstrum += np.linalg.solve(slopes @ slopes.T + penalty, slopes @ misfit - penalty @ cepstrum)
     return cepstrum.reshape(shape)
+
+
+def _oblique(tiles: Tiles) -> np.ndarray:
+    """The frequencies that are free of stripes along rows or columns, which fill a line scan."""
+    return tiles.frequencies.min(0) > 0.05
 
 
 def _blurred(spectra: np.ndarray, tiles: Tiles) -> np.ndarray:

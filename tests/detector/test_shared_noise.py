@@ -108,5 +108,11 @@ def test_inference_removes_shared_noise_and_knows_what_is_left(cells, sharing):
 
 
 def test_ringing_adds_no_light_to_a_black_background(cells):
-    image = record(np.where(cells > 2, 30.0, 0), Camera(4, 100), seed=0, sharing="demosaic")
-    assert infer(image).mean.mean() - 100 == pytest.approx(image.mean() - 100, rel=0.01)
+    image = record(np.maximum(cells - 1, 0), Camera(4, 100), seed=0, sharing="demosaic")
+    image[100, 50:250] += 100  # A line drawn after the demosaicing is sharper than the filter allows.
+    assert infer(image).mean.mean() - 100 == pytest.approx(image.mean() - 100, rel=0.02)
+
+
+def test_stripes_in_the_scene_are_not_taken_for_shared_noise(find):
+    rate = np.random.default_rng(0).gamma(2, 20, 256) * np.ones((256, 1))
+    assert find(record(rate, CAMERA, seed=0)).whitening is None

@@ -123,6 +123,7 @@ def _measured(
             findings.on_predictions(predictions, noise, detector),
             findings.on_residuals(predictions, detector),
         ]
+        found += findings.on_agreement(found, noise, detector)
     if not detector.camera.binary:  # One yes or no gives no unbiased estimate of a squared rate.
         error = Remaining.of(samples, folds, noise.doubt)
         found += [findings.on_intervals(error, detector, check.prior), findings.on_benefit(error)]

@@ -86,8 +86,8 @@ def on_sharing(noise: Noise) -> Finding:
     if noise.graininess < 0.6 and not (noise.mosaic or noise.counted):
         return finding(
             "fail",
-            f"The finest detail has {noise.graininess:.2f} times the power of coarser detail, where raw noise "
-            f"has about 1. The image has been smoothed or denoised, or never showed noise. {_USE_RAW}",
+            f"The finest detail has {noise.graininess:.2f} times the power of coarser detail, where raw "
+            f"noise has about 1. The image has been smoothed or denoised, or never showed noise. {_USE_RAW}",
         )
     if not any(noise.shared):
         return finding("pass", "The detector found no noise that neighbouring pixels share.")
@@ -131,6 +131,15 @@ def on_residuals(predictions: Predictions, detector: Detector) -> Finding:
     if largest.outside(-0.06, 0.06):
         return Finding("Residuals", "caution", f"{found} The fit misses structure. More effort may help.")
     return Finding("Residuals", "pass", found)
+
+
+def on_agreement(found: Iterable[Finding], noise: Noise, detector: Detector) -> list[Finding]:
+    """Three separate tests of the noise that all raise a doubt weigh more than each does."""
+    doubted = {finding.topic for finding in found if finding.verdict == "caution"}
+    if noise.mosaic or not doubted >= {"Noise level", "Predictions", "Residuals"}:
+        return []
+    text = "The noise level, the predictions and the residuals all depart from the model."
+    return [Finding("Together", "fail", f"{text} {_way_out(detector)}")]
 
 
 def on_intervals(error: Remaining, detector: Detector, kind: str) -> Finding:

@@ -18,7 +18,7 @@ from .noise import estimate_noise
 from .sample import Window, finite_values, sample_windows
 from .saturation import find_saturation
 from .stuck import find_stuck
-from .tiles import small_tiles
+from .tiles import darkest_spots, small_tiles
 from .whitening import Whitening
 
 _GRAIN_IN_FRAMES = 0.04
@@ -94,13 +94,15 @@ def _estimate(windows: Sequence[Window]) -> Detector:
     line, cepstrum = estimate_noise(windows)
     # Where there is next to no noise, keep the counts within what float32 resolves.
     line = replace(line, gain=max(line.gain, float(values.max() - line.zero) / 1e7))
-    whitening, zero = None if cepstrum is None else Whitening(cepstrum), line.zero
+    whitening = None if cepstrum is None else Whitening(cepstrum)
+    # No rate reaches below the zero, so it must lie under all that is dark. Too low costs far less.
+    room = 2 * max(line.zero - darkest_spots(windows), 0)
     if whitening is not None and whitening.summary()["pixel_variance"] < 0.7:
-        planes = ((window.values[None, :1] - zero) / line.gain for window in windows)
-        zero -= line.gain * max(map(whitening.undershoot, planes))
+        planes = ((window.values[None, :1] - line.zero) / line.gain for window in windows)
+        room = max(room, line.gain * max(map(whitening.undershoot, planes)))
     paired = 2 * sum(len(window.values) > 1 for window in windows) > len(windows)
     grain = _GRAIN_IN_STACKS if paired else _GRAIN_IN_FRAMES
-    return Detector(Camera(line.gain, zero), "estimated", line.gain_error, whitening, grain=grain)
+    return Detector(Camera(line.gain, line.zero - room), "estimated", line.gain_error, whitening, grain=grain)
 
 
 def _complete(windows: Sequence[Window], given: Detector) -> Detector:

@@ -78,6 +78,12 @@ def small_tiles(windows: Sequence[Window]) -> Tiles:
     return tiles
 
 
+def darkest_spots(windows: Sequence[Window]) -> float:
+    """A level that the darkest 4 x 4 pixels surely lie below. Larger tiles miss narrow gaps."""
+    tiles = np.concatenate([_cut(window.values[:1], (4, 4), 4)[0] for window in windows])
+    return float(np.quantile(tiles.mean(1) + tiles.std(1) / 2, 0.001)) if len(tiles) else np.inf
+
+
 def _cut(planes: np.ndarray, shape: tuple[int, int], step: int) -> np.ndarray:
     pixels = shape[0] * shape[1]
     if planes.shape[1] < shape[0] or planes.shape[2] < shape[1]:

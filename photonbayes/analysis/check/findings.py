@@ -126,7 +126,7 @@ def on_residuals(predictions: Predictions, detector: Detector) -> Finding:
     along = [(letter, each) for letter, lags in predictions.correlation.items() for each in lags]
     letter, largest = max(along, key=lambda pair: abs(pair[1].value) - 3 * pair[1].standard_error)
     found = f"The clearest correlation that is left with a neighbour is {largest}, along {letter}."
-    if largest.outside(-0.15, 0.15):
+    if largest.outside(-0.12, 0.12):
         return Finding("Residuals", "fail", f"{found} {_way_out(detector)}")
     if largest.outside(-0.06, 0.06):
         return Finding("Residuals", "caution", f"{found} The fit misses structure. More effort may help.")

@@ -57,6 +57,13 @@ def on_noise(noise: Noise, detector: Detector) -> Finding:
         return finding("pass", f"The values are photon counts. {found}")
     by_brightness = f"From dark to bright it is {', '.join(f'{q.value:.2f}' for q in noise.quarters)} times."
     if detector.source == "estimated":
+        # Over so wide a range of brightness, photon noise would show its gain clearly.
+        if noise.contrast > 100 and (detector.gain_error or 0) > 0.2 * noise.suggested_gain:
+            return finding(
+                "fail",
+                "The noise is faint, and follows the brightness too loosely to show a gain. If the image is "
+                "raw, give its camera. If it was denoised, use the image as the detector recorded it.",
+            )
         if any(quarter.outside(0.5, 2) for quarter in noise.quarters):
             return finding("fail", f"{found} {by_brightness} No detector does that. {_way_out(detector)}")
         if any(quarter.outside(0.75, 1.33) for quarter in noise.quarters):

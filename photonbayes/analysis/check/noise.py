@@ -27,6 +27,8 @@ class Noise:
     """What the data alone gives for the gain, excess noise included."""
     miscounted: bool
     """Whether they show that they are counts, but with a clearly different gain."""
+    contrast: float
+    """The variance of the whole image over that of its noise."""
     doubt: float
     """The relative standard error of the noise variance, if that was estimated from the data."""
     shared: tuple[float, float]
@@ -45,6 +47,7 @@ class Noise:
         blind = detector if detector.source in ("counts", "estimated") else fit_detector(volumes)
         lines = [[np.median(value) for value in each.affine()] for each in (detector, blind)]
         groups = np.arange(len(curve.mean))
+        counts = np.concatenate([sample.seen[sample.scored] for sample in samples])
         doubt = 0.0
         if detector.source == "estimated" and len(groups):
             misfit = math.hypot(np.linalg.norm(curve.error), np.sum(curve.variance - curve.expected))
@@ -57,6 +60,7 @@ class Noise:
             blind.source == "counts" and np.allclose(lines[0], lines[1], rtol=0.01, atol=0.05 * lines[1][0]),
             float(lines[1][0]),
             blind.source == "counts" and not math.isclose(lines[0][0], lines[1][0], rel_tol=0.1),
+            float(counts.var() / max(counts.mean(), 1e-9)),
             doubt,
             (sharing.get("correlation_y", 0.0), sharing.get("correlation_x", 0.0)),
             _has_mosaic(samples),

@@ -18,7 +18,7 @@ def kernel(function: Function) -> Function:
     kernel that is called from another file.
     """
     compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})(function)
-    if not numba.config.DISABLE_JIT:
+    if compiled is not function:  # It is the same where NUMBA_DISABLE_JIT is set.
         with contextlib.suppress(RuntimeError):  # No directory is writable: compile on every run.
             compiled.enable_caching()
     return cast(Function, compiled)

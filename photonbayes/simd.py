@@ -14,11 +14,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import config, types
+from numba import config, extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-_features = config.CPU_FEATURES
+intrinsic: Any = extending.intrinsic  # Its own annotations count an argument that callers do not pass.
+
+_features = vars(config)["CPU_FEATURES"]
 if _features is None:
     _features = binding.get_host_cpu_features().flatten()
 WIDE = 64 if "+avx512f" in _features else 16
@@ -63,7 +65,7 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     vector = Vector(lanes.literal_value)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values[:2], vector), align=4)
+        return builder.load(_address(context, builder, array, values[0], values[1], vector), align=4)
 
     return vector(array, types.intp, lanes), emit
 
@@ -75,7 +77,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         return None
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], vector), align=4)
+        builder.store(values[2], _address(context, builder, array, values[0], values[1], vector), align=4)
 
     return types.void(array, types.intp, vector), emit
 

@@ -2,7 +2,7 @@
 
     python scripts/pretrain.py [NAME ...]
 
-Each network is fitted on one core to predict true rates from fresh Poisson exposures. Every draw is
+Each network takes 5 to 20 minutes on one core. It is fitted to predict true rates from fresh Poisson exposures. Every draw is
 seeded; another processor rounds differently, and so ends at other weights of the same quality.
 """
 
@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
@@ -34,6 +35,7 @@ TILES = 128
 STEPS_PER_POOL = 512
 CORE = 80
 FRAME = (160, 160)
+FOLDER = Path(__file__).parents[1] / "photonbayes" / "priors" / "local" / "weights"
 LOSS = np.array([0, 0.04], np.float32)
 
 
@@ -42,7 +44,31 @@ class Design:
     layout: Layout
     widths: tuple[int, ...]
     steps: int
-    rate: float = 4e-3
+    rate: float = 3e-3
+
+
+# The grids of patches on the own plane, then on each slab of planes.
+DESIGNS = {
+    "frame": Design(Layout.of((4, 2, 1, 0)), (64, 32, 32, 32, 32, 32), 81_920),
+    "frame_best": Design(Layout.of((5, 3, 1, 0)), (96, 64, 64, 64, 64), 61_440, 2.5e-3),
+    "stack_fast": Design(
+        Layout.of((2, 1, 1, 0), ((1, 0, 0, -1), (0, 0, 0, -1), (0, 0, 0, -1), (0, 0, -1, -1))),
+        (32, 32),
+        24_576,
+        4e-3,
+    ),
+    "stack": Design(
+        Layout.of((3, 2, 1, 0), ((1, 1, 0, 0), (1, 1, 0, -1), (1, 0, 0, -1), (1, 0, 0, -1))),
+        (32, 32, 32, 32, 32),
+        49_152,
+    ),
+    "stack_best": Design(
+        Layout.of((4, 2, 1, 0), ((2, 2, 1, 0), (1, 1, 0, 0), (1, 1, 0, -1), (1, 1, 0, -1))),
+        (64, 64, 64, 64),
+        40_960,
+        2.5e-3,
+    ),
+}
 
 
 @cache
@@ -154,3 +180,10 @@ def train(design: Design, scenes: Sequence[np.ndarray]) -> Network:
                 optimiser.step(slope, rate * (0.3 if len(slope) == 2 else 1))
             network.weights[:] *= np.float32(1 - 0.02 * rate)
     return network
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or DESIGNS:
+        with threadpool_limits(1):
+            network = train(DESIGNS[name], stacks() if name.startswith("stack") else frames())
+        np.savez(FOLDER / f"{name}.npz", **network.state())

@@ -147,7 +147,7 @@ def _maps(
                 if shared:
                     count = count * planes
                 mean = summed / count + 0.375 / side**2
-                # A signed root, as grey levels turned into counts can lie below zero. An empty patch gives 0/0.
+                # A signed root, since a camera's counts can lie below zero. An empty patch gives 0 / 0.
                 store(maps, slot * size + i, mean / sqrt(larger(mean, 0.0 - mean) + 1e-12) * (count / count))
         if own:
             _pilot(maps, sums, areas)

@@ -12,7 +12,7 @@ from scipy import special
 from ...bayes.gamma import Gamma
 from ...blocks import Block, Halo, region_shape, shifted
 from ...threads import parallel_map
-from .context import RUN, Context, Piece, pieces
+from .context import Context, Piece, pieces
 from .network import Network
 from .update import Adjustment
 
@@ -77,8 +77,9 @@ class FittedLocalPrior:
         saturated = part.block.saturated
         if saturated is not None and saturated[part.region].any():
             at = part.in_runs(saturated) == 1
-            # A clipped context hides how high the rate goes, the more so the more of it is clipped.
-            doubt = _clipped_share(saturated, part)[at] * counts[at] + np.maximum(counts[at] - mean[at], 0)
+            # A clipped context hides how high the rate goes, and so does a count far above the prediction.
+            doubt = np.maximum(2 * _clipped_share(saturated, part, at) - 1, 0) * counts[at]
+            doubt += np.maximum(counts[at] - mean[at] - 4 * np.sqrt(mean[at] + variance[at]), 0)
             censored = Gamma.from_moments(mean[at], variance[at] + doubt**2).update_at_least(counts[at])
             alpha[at], beta[at] = censored.alpha, censored.beta
         return alpha, beta
@@ -86,7 +87,7 @@ class FittedLocalPrior:
     def _chance(self, counts: Block) -> tuple[np.ndarray, np.ndarray]:
         """The beta prior of each pixel's chance of a photon.
 
-        The network knows sparse counts. Hits are sparse at low flux and misses at high flux, so it reads both.
+        The network knows sparse counts. Hits are sparse at low flux and misses at high flux: it reads both.
         """
         (hit, hit_variance), (miss, miss_variance) = (
             _assembled(side, self._moments) for side in polarities(counts)
@@ -110,17 +111,15 @@ def _rate_of_chance(hits: np.ndarray, misses: np.ndarray) -> Gamma:
     return Gamma.from_moments(mean.astype(np.float32), variance.astype(np.float32))
 
 
-def _clipped_share(saturated: np.ndarray, part: Piece) -> np.ndarray:
-    """The saturated share of the 5 x 5 pixels around each pixel of a piece, as [run, pixel]."""
+def _clipped_share(saturated: np.ndarray, part: Piece, at: np.ndarray) -> np.ndarray:
+    """The saturated share of the 5 x 5 pixels around those of a piece that are true in `at`."""
     t, z, y, x = part.corner
     top, left = min(y, 2), min(x, 2)
     around = np.zeros((part.height + 4, part.padded_width + 4), np.float32)
     known = saturated[t, z, y - top : y + part.height + 2, x - left : x + part.width + 2]
     around[2 - top :, 2 - left :][: known.shape[0], : known.shape[1]] = known
-    rows = sum(around[dy : dy + part.height] for dy in range(5))
-    return np.reshape(sum(rows[:, dx : dx + part.padded_width] for dx in range(5)), (-1, RUN)) / np.float32(
-        25
-    )
+    shares = np.lib.stride_tricks.sliding_window_view(around, (5, 5))
+    return shares[at.reshape(part.height, -1)].mean((1, 2))
 
 
 def _assembled(counts: Block, compute: Callable[[Piece], tuple[np.ndarray, np.ndarray]]) -> np.ndarray:

@@ -181,7 +181,9 @@ def _scores(results: np.ndarray, targets: np.ndarray, floor: Any, noise: float, 
     surprise = larger(sqrt(larger(target, 0.0) + 0.375) - sqrt(mean + 0.375), 0.0)
     surprise = surprise * surprise * mean / (mean + variance) * (1 / 9)
     surprise *= surprise
-    trust = 1.0 / (1.0 + surprise * surprise)
+    # Where the counts all around are zero or below, no positive mean can fit, and none is looked for.
+    dark = noise * 0.002 / load(results, TILE_PILOT * TILE, TILE)
+    trust = 1.0 / (1.0 + surprise * surprise + dark * dark)
     shift = (
         error * load(results, SLOPE * TILE, TILE) / (expected + floor * smaller(1.0 + variance / mean, 8.0))
     )

@@ -62,7 +62,9 @@ class Adjustment:
             share = fitted.posterior(mean, variance, counts)[2]
             spikes = float(share.sum()) + 1
             height = float(np.sum(share * np.maximum(counts - mean, 0))) + USUAL_TAIL
-            fitted = replace(self, tail_weight=min(spikes / (pixels + 1e4), 0.2), tail_scale=height / spikes)
+            fitted = replace(
+                self, tail_weight=min(spikes / (pixels + 1e4), 0.2), tail_scale=max(height / spikes, 5)
+            )
         return fitted
 
 
@@ -92,9 +94,10 @@ def _update(
         out[1, i] = beta + np.float32(seen)
         out[2, i] = 0
     for i in range(len(counts)):
-        if not (counts[i] - means[i]) ** 2 > np.float32(OUTLIER**2) * (means[i] + variances[i]):
+        far = (counts[i] - means[i]) ** 2 > np.float32(OUTLIER**2) * (means[i] + variances[i])
+        if not far or counts[i] < 0:
             continue
-        count, beta = max(np.float64(counts[i]), 0.0), np.float64(means[i]) / variances[i]
+        count, beta = np.float64(counts[i]), np.float64(means[i]) / variances[i]
         alpha, rate = means[i] * beta, 1 / (scale + means[i])
         # The logarithms of the count's negative-binomial and geometric probabilities.
         main = math.lgamma(alpha + count) - math.lgamma(alpha) - math.lgamma(count + 1)

@@ -1,0 +1,42 @@
+"""What a user would run instead, on photon counts. BM3D and BM4D are used where they are installed.
+
+They are licensed for non-commercial use only, and so are no dependency: `pip install bm3d bm4d`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib.util import find_spec
+
+import numpy as np
+from scipy import ndimage
+
+HAVE_BM3D = find_spec("bm3d") is not None
+
+
+def stabilised(counts: np.ndarray, denoise: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Denoise after Anscombe's transform, and return by Makitalo and Foi's unbiased inverse."""
+    z = np.maximum(denoise(2 * np.sqrt(counts + 0.375)), np.sqrt(1.5))
+    return np.maximum(np.polyval([5 / 8 * 1.5**0.5, -11 / 8, 1.5**0.5 / 4, -1 / 8], 1 / z) + z * z / 4, 0)
+
+
+def block_matching(counts: np.ndarray) -> np.ndarray:
+    import bm3d
+    import bm4d
+
+    return stabilised(counts, lambda z: (bm3d.bm3d if z.ndim == 2 else bm4d.bm4d)(z, 1.0))
+
+
+def non_local_means(counts: np.ndarray) -> np.ndarray:
+    """scikit-image's, in its fast mode, frame by frame."""
+    from skimage.restoration import denoise_nl_means
+
+    if counts.ndim > 2:
+        return np.array([non_local_means(frame) for frame in counts])
+    return stabilised(counts, lambda z: denoise_nl_means(z, 5, 6, h=0.6, sigma=1))
+
+
+def best_blur(counts: np.ndarray, rate: np.ndarray) -> np.ndarray:
+    """The Gaussian blur that ends nearest to the truth."""
+    blurs = (ndimage.gaussian_filter(counts.astype(float), width) for width in np.geomspace(0.4, 8, 20))
+    return min(blurs, key=lambda blur: np.mean((blur - rate) ** 2))

@@ -9,5 +9,9 @@ class InputError(PhotonBayesError, ValueError):
     """An argument or an array that cannot be used."""
 
 
+class OutsideError(InputError, IndexError):
+    """An index that a stack does not have."""
+
+
 class FileError(PhotonBayesError):
     """A file or folder that cannot be read or written."""

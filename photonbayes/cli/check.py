@@ -75,7 +75,7 @@ def check(
         mask=model.mask,
     )
     console = Console(quiet or as_json)
-    console.say(found.summary)
+    console.say(found.summary, *found.notes)
     with use_threads(threads), console.compile_notice(), console.stage("Checking") as progress:
         report = check_jobs(jobs, truths, settings, progress)
     report.write(page, overwrite=overwrite)

@@ -17,9 +17,9 @@ class Console:
     def __init__(self, quiet: bool = False) -> None:
         self._quiet = quiet
 
-    def say(self, message: str) -> None:
+    def say(self, *lines: str) -> None:
         if not self._quiet:
-            print(message, flush=True)
+            print(*lines, sep="\n", flush=True)
 
     def stage(self, name: str) -> contextlib.AbstractContextManager[Callable[[float], None]]:
         """A block that gets a callback for the share of its work that is done."""

@@ -38,6 +38,20 @@ class MapOptions:
     overwrite: Flag = False
     """Replace earlier results that were made from other data or with other settings."""
 
+    def names_and_rest(self) -> tuple[list[str], list[str]]:
+        """The maps, and the inputs that came right after them: --maps takes all words up to an option."""
+        from ..pipeline.readout import DEFAULT_MAPS, MAPS
+
+        names: list[str] = []
+        rest: list[str] = []
+        for word in self.maps or DEFAULT_MAPS:
+            parts = word.replace(",", " ").split()
+            if names and not set(parts) <= set(MAPS) and (Path(word).exists() or set(word) & set("./*?[")):
+                rest.append(word)
+            else:
+                names += parts
+        return names, rest
+
 
 def denoise(
     *inputs: str,
@@ -71,11 +85,11 @@ def denoise(
     from ..pipeline.batch.run import Run
     from ..pipeline.batch.settings import Settings
     from ..pipeline.output import Output
-    from ..pipeline.readout import DEFAULT_MAPS, Map
+    from ..pipeline.readout import Map
     from ..threads import use_threads
 
     maps, reading, model = maps or MapOptions(), reading or ReadingOptions(), model or ModelOptions()
-    names = [name.strip() for item in maps.maps or DEFAULT_MAPS for name in item.split(",")]
+    names, more_inputs = maps.names_and_rest()
     wanted = Map.named(names, maps.level, maps.threshold)
     output = output.expanduser()
     settings = Settings(
@@ -91,8 +105,8 @@ def denoise(
     )
     console = Console(quiet)
     with use_threads(threads), console.compile_notice():
-        found = reading.discover(inputs, [output])
-        console.say(found.summary)
+        found = reading.discover((*inputs, *more_inputs), [output, *filter(None, [model.mask])])
+        console.say(found.summary, *found.notes)
         outcome = Run(settings, console)(found.jobs)
     if len(found.jobs) == 1 and outcome.failures:
         raise next(iter(outcome.failures.values()))

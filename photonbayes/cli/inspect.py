@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from ..errors import InputError, PhotonBayesError
+from ..errors import PhotonBayesError
+from .options import Flag, LayoutOptions
 
 if TYPE_CHECKING:
     from ..io import Job, Stack
@@ -17,44 +18,26 @@ _UNITS = {"pixel_size": "um", "z_step": "um", "frame_interval": "s"}
 
 
 def inspect(
-    path: str,
-    /,
-    *,
-    as_json: Annotated[bool, Parameter(name="--json", negative=())] = False,
-    axes: str | None = None,
-    shape: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    movie: Annotated[bool, Parameter(negative=())] = False,
-    batch: Annotated[bool, Parameter(negative=())] = False,
-    camera: Annotated[bool, Parameter(negative=())] = False,
+    *inputs: str,
+    as_json: Annotated[Flag, Parameter(name="--json")] = False,
+    layout: LayoutOptions | None = None,
+    camera: Flag = False,
     plot: Path | None = None,
 ) -> int:
     """Show how a file or folder is read: its axes, shape, type and scales.
 
     Parameters
     ----------
-    path
-        A file, a folder or a wildcard pattern.
+    inputs
+        Files, folders or wildcard patterns.
     as_json
         Print JSON. For a batch, the stacks are listed under "stacks".
-    axes
-        Letters from PTZCYX and Q, in place of those that the file gives.
-    shape
-        Lengths of the stack axes, such as 100,5,2, to de-interleave the planes. One may be -1.
-    movie
-        Join the files of each folder into one movie.
-    batch
-        Take every file on its own.
     camera
         Also read a sample of the pixels, and show the camera that it reveals for each channel.
     plot
         Write that camera's mean-variance plot to this PNG, PDF or SVG file.
     """
-    from ..io import discover, parse_shape
-
-    if movie and batch:
-        raise InputError("Choose --movie or --batch, not both.")
-    grouping: Any = "movie" if movie else "batch" if batch else "auto"
-    found = discover([path], grouping=grouping, axes=axes, shape=parse_shape(shape))
+    found = (layout or LayoutOptions()).discover(inputs, [])
     if len(found.jobs) == 1:
         reports = [describe(found.jobs[0].open())]
         result = reports[0] | {"summary": found.summary}

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from ..errors import FileError
 from .console import Console
-from .options import CameraOptions, Flag, ReadingOptions
+from .options import CameraOptions, Flag, LayoutOptions
 
 
 def measure(
@@ -22,10 +22,7 @@ def measure(
     channel_ratio: tuple[str, str] | None = None,
     level: float = 0.9,
     units: Literal["input", "photons"] = "input",
-    axes: str | None = None,
-    shape: str | None = None,
-    movie: Flag = False,
-    batch: Flag = False,
+    layout: LayoutOptions | None = None,
     camera: CameraOptions | None = None,
     overwrite: Flag = False,
     threads: int | None = None,
@@ -53,14 +50,6 @@ def measure(
         The level of the credible intervals.
     units
         Photons need true counts, or a camera that is given or can be told from the data.
-    axes
-        Letters from PTZCYX and Q, in place of those that the files give.
-    shape
-        Lengths of the stack axes, such as 100,5,2, to de-interleave the planes. One may be -1.
-    movie
-        Join the files of each folder into one movie.
-    batch
-        Take every file on its own.
     overwrite
         Replace earlier results.
     threads
@@ -79,7 +68,7 @@ def measure(
         table /= "measurements.csv"
     cameras = (camera or CameraOptions()).cameras()
     question = Question(regions, background, ratio, channel_ratio, level, cameras, units)
-    found = ReadingOptions(axes=axes, shape=shape, movie=movie, batch=batch).discover(inputs, [regions])
+    found = (layout or LayoutOptions()).discover(inputs, [regions])
     jobs = without(found.jobs, [regions])
 
     plot, ratios = table.with_suffix(".png"), ratios_path(table)
@@ -90,7 +79,7 @@ def measure(
         raise FileError(f"{earlier[0]} exists. Choose another name with -o, or add --overwrite.")
 
     console = Console(quiet)
-    console.say(found.summary)
+    console.say(found.summary, *found.notes)
     with use_threads(threads), console.stage("Measuring") as progress:
         failures = measure_to_files(jobs, question, table, progress)
     if ratio or channel_ratio:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from ..priors.base import Prior
 
 Flag = Annotated[bool, Parameter(negative=())]
+Numbers = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+"""A list or range of numbers, of which the first may be negative."""
 
 
 def section(title: str, place: int) -> Parameter:
@@ -26,21 +28,15 @@ def section(title: str, place: int) -> Parameter:
 
 @section("Reading", 2)
 @dataclass(frozen=True, kw_only=True)
-class ReadingOptions:
+class LayoutOptions:
     axes: str | None = None
     """Letters from PTZCYX and Q, in place of those that the files give."""
-    shape: str | None = None
+    shape: Numbers = None
     """Lengths of the stack axes, such as 100,5,2, to de-interleave the planes. One may be -1."""
     movie: Flag = False
     """Join the files of each folder into one movie."""
     batch: Flag = False
     """Take every file on its own."""
-    frames: str | None = None
-    """Only these frames, counted from 0: 0:100 is the first hundred."""
-    channels: str | None = None
-    """Only these channels, counted from 0, such as 0,2."""
-    crop: str | None = None
-    """Only these rows and columns, such as 0:256,100:356."""
 
     def discover(self, inputs: tuple[str, ...], exclude: list[Path]) -> Discovery:
         from ..io import discover, parse_shape
@@ -51,6 +47,17 @@ class ReadingOptions:
         return discover(
             inputs, grouping=grouping, axes=self.axes, shape=parse_shape(self.shape), exclude=exclude
         )
+
+
+@section("Reading", 2)
+@dataclass(frozen=True, kw_only=True)
+class ReadingOptions(LayoutOptions):
+    frames: Numbers = None
+    """Only these frames, counted from 0: 0:100 is the first hundred, and -100: the last."""
+    channels: str | None = None
+    """Only these channels, counted from 0, such as 0,2."""
+    crop: Numbers = None
+    """Only these rows and columns, such as 0:256,100:356."""
 
     def selection(self) -> Selection:
         from ..pipeline.batch.settings import Selection
@@ -72,13 +79,13 @@ class CameraOptions:
     """A file from `photonbayes calibrate`. Repeat it to give each channel its own."""
     gain: str | None = None
     """Grey levels per photon."""
-    offset: str | None = None
+    offset: Numbers = None
     """The grey level of darkness."""
     read_noise: str | None = None
     """The noise in darkness, in photons."""
     excess_noise: str | None = None
     """1.41 for an EMCCD, 1.1 to 1.3 for a PMT."""
-    saturation: str | None = None
+    saturation: Numbers = None
     """The grey level at which the detector is full."""
     binary: Flag = False
     """The frames are from a single-photon (SPAD) camera."""

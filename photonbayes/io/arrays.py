@@ -22,6 +22,8 @@ _DIMENSION_NAMES = {
     "Y": "y row rows height",
     "X": "x col cols column columns width",
 }
+_PICTURE = 16
+"""So many planes of so many rows, but 4 columns at most, are rather a picture with its colours last."""
 _LETTER_OF = {name: letter for letter, names in _DIMENSION_NAMES.items() for name in names.split()}
 
 
@@ -29,7 +31,7 @@ def as_stack(data: Any, axes: str | None = None) -> Stack:
     """A stack from a NumPy, xarray, Zarr or Dask array, a path or a stack. Nothing is read or copied.
 
     Masked values become NaN. Without `axes`, an xarray or Zarr array is named after its dimensions, and
-    any other array is YX or QYX.
+    any other array is YX or QYX, or YXC if it has the shape of a colour picture.
     """
     if isinstance(data, str | os.PathLike):
         from .reading import read
@@ -47,6 +49,8 @@ def as_stack(data: Any, axes: str | None = None) -> Stack:
     names = data.dims if is_xarray else getattr(getattr(data, "metadata", None), "dimension_names", None)
     if axes is None and names and data.ndim > 1:
         axes = axes_from_names(names)
+    elif axes is None and len(data.shape) == 3 and data.shape[2] <= 4 and min(data.shape[:2]) >= _PICTURE:
+        axes = "YXC"
     axes = checked_axes(axes, tuple(data.shape))
     if is_xarray:
         return Stack.of(data.variable, axes, _from_coordinates(data, axes), name=str(data.name or "array"))

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Literal, get_args
 
+from natsort import natsorted
+
 from ..errors import FileError, InputError, PhotonBayesError
 from .formats import open_file, stem
-from .limits import IncompleteError, listed
+from .limits import IncompleteError, is_unfinished, listed
 from .names import Name, is_accessory, is_hidden, is_site
 from .overrides import overridden
 from .search import Found, natural_key, search
@@ -44,6 +47,8 @@ class Discovery:
     jobs: tuple[Job, ...]
     summary: str
     """What was chosen, movie or batch, and in what order."""
+    notes: tuple[str, ...] = ()
+    """What the readers left out or assumed, each with the stacks that it is about."""
 
 
 def discover(
@@ -57,25 +62,25 @@ def discover(
     """Find the stacks in files, folders and wildcard patterns, by their names and headers.
 
     `grouping="movie"` joins the files of each folder whatever their names, and `"batch"` takes every file
-    on its own. `axes` and `shape` are as for `read`. `exclude` names folders not to search.
+    on its own. `axes` and `shape` are as for `read`. `exclude` names what a search passes over.
     """
     if grouping not in get_args(Grouping):
         raise InputError(f"grouping must be auto, movie or batch, not {grouping!r}.")
     if not inputs:
         raise InputError("Name at least one file or folder.")
-    found = everything = search(inputs, exclude)
-    if len(found) > 1:  # A shell that expands a pattern names these too.
-        found = [
-            item for item in found if not is_hidden(item.path.name) and not is_accessory(stem(item.path))
-        ] or found
-    passed_over = len(everything) - len(found)
+    everything = search(inputs, exclude)
+    # A shell that expands a pattern names hidden files and thumbnails too.
+    visible = [item for item in everything if not is_hidden(item.path.name)] or everything
+    found = [item for item in visible if not is_accessory(stem(item.path))] or visible
+    skipped = natsorted(item.path.name for item in set(visible) - set(found))
+    maps = 0
     entries: list[tuple[Entry, Found]] = []
     claimed: set[Path] = set()
     for folder in grouped(found, lambda item: item.path.parent):
         opened = _opened(folder, grouping, claimed)
-        if len(found) > 1 or not found[0].named:
+        if len(everything) > 1 or not found[0].named:
             raw = [entry for entry in opened if not getattr(entry.content, "map_name", None)]
-            opened, passed_over = raw, passed_over + len(opened) - len(raw)
+            opened, maps = raw, maps + len(opened) - len(raw)
         if opened:
             joined = _joined(opened, grouping, axes, shape, fewest=4 if folder[0].named else 2)
             entries += [(entry, folder[0]) for entry in joined]
@@ -91,9 +96,23 @@ def discover(
             content = error
         jobs.append(Job(name, entry.files, _acquisition(entry), content))
     summary = _summary([entry for entry, _ in entries], jobs)
-    if passed_over:
-        summary += f" Maps, figures, thumbnails or hidden files passed over: {passed_over}."
-    return Discovery(tuple(jobs), summary)
+    if maps:
+        summary += f" Passed over {maps} map(s) or figure(s)."
+    if skipped:
+        summary += f" Passed over as thumbnails, unless named alone: {listed(skipped)}."
+    return Discovery(tuple(jobs), summary, _notes(jobs))
+
+
+def _notes(jobs: list[Job]) -> tuple[str, ...]:
+    """Each note once. One that tells of recorded planes that are left out becomes a warning instead."""
+    about: dict[str, list[str]] = {}
+    for job in jobs:
+        for note in job.content.notes if isinstance(job.content, Stack) else ():
+            about.setdefault(note, []).append(job.name.as_posix())
+    lines = {note: f"{listed(names)}: {note}" for note, names in about.items()}
+    for note in filter(is_unfinished, about):
+        warnings.warn(lines.pop(note), stacklevel=4)
+    return tuple(lines.values())
 
 
 def _opened(folder: list[Found], grouping: Grouping, claimed: set[Path]) -> list[Entry]:

@@ -16,6 +16,7 @@ MAX_PIECE_BYTES = 2**30
 MAX_COMPRESSION = 2**16
 
 ALONE = "To read just what is there, use --movie or --batch (in Python, linked=False)."
+_ENDS_WITHIN = "It ends within"
 
 
 class IncompleteError(FileError):
@@ -43,6 +44,15 @@ def cut_off(path: Path, present: int, total: int | None = None) -> IncompleteErr
     return IncompleteError(
         f"{path} is cut off, or its header is wrong: {lost} missing. Copy or export it again."
     )
+
+
+def unfinished(what: str, planes: int) -> str:
+    """The note for a recording that is sound, but was stopped within a volume or time point."""
+    return f"{_ENDS_WITHIN} {what}, whose {planes} plane(s) are left out."
+
+
+def is_unfinished(note: str) -> bool:
+    return note.startswith(_ENDS_WITHIN)
 
 
 def planes_text(indices: np.ndarray, axes: str, shape: Sequence[int]) -> str:

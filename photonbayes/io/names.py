@@ -9,7 +9,7 @@ WELL, SITE, UNKNOWN = "well", "site", "Q"
 
 _LABELS = {
     "T": "t time tp timepoint frame frames fr frm",
-    "Z": "z zs zpos zstep slice plane",
+    "Z": "z zs zpos zstep zstack slice plane",
     "C": "c ch chn chan channel wave wavelength cam camera",
     WELL: "well",
     SITE: "s site p pos position stage xy x y row col column fld field fov tile m series scene roi "

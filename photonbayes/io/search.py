@@ -63,7 +63,8 @@ def _is_folder(path: Path) -> bool:
 
 
 def _is_data(path: Path) -> bool:
-    return not is_hidden(path.name) and not is_accessory(stem(path))
+    """Files that are named like thumbnails are kept here, so that a run can say that it skips them."""
+    return not is_hidden(path.name) and not (is_accessory(stem(path)) and path.is_dir())
 
 
 def _within(path: Path, root: Path, excluded: set[Path]) -> Iterator[Found]:
@@ -83,7 +84,8 @@ def _within(path: Path, root: Path, excluded: set[Path]) -> Iterator[Found]:
         below = [folder / sub for sub in subfolders]
         below = [sub for sub in below if _is_data(sub) and sub not in excluded and sub.resolve() not in seen]
         subfolders[:] = [sub.name for sub in below if not is_zarr(sub)]
-        images = (file for name in files if is_image_name(file := folder / name) and _is_data(file))
+        here = (folder / name for name in files)
+        images = (file for file in here if is_image_name(file) and _is_data(file) and file not in excluded)
         yield from (
             Found(image, root, named=False) for image in itertools.chain(images, filter(is_zarr, below))
         )

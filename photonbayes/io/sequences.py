@@ -159,7 +159,9 @@ def _on_grid(entries: list[Entry], fields: list[int]) -> tuple[Stack, str]:
         ]
         raise FileError(f"The movie in {folder} lacks {listed(lost, absent)}. {_WAY_OUT}")
     stacks = _stacks([at[place] for place in itertools.product(*ticks)])
-    letters, labels = "".join(axes), ["_".join(tick) for tick in ticks[-1]] if "C" in axes else []
+    # A bare number counts the frames of a movie. It is never joined beside a labelled time.
+    letters = "".join(axes).replace(UNKNOWN, "T")
+    labels = ["_".join(tick) for tick in ticks[-1]] if "C" in axes else []
     if len(grid) == 1 and (by_header := _by_channel(stacks, [stack.channel_names for stack in stacks])):
         stacks, channels = by_header
         grid, letters = (len(stacks) // channels, channels), letters.replace("C", "Q") + "C"
@@ -211,11 +213,7 @@ def join_all(entries: Sequence[Entry]) -> Entry:
     def join() -> tuple[Stack, str]:
         stacks = _stacks(entries)
         marks = [
-            (
-                stack.channel_names,
-                entry.name.channel,
-            )
-            for entry, stack in zip(entries, stacks, strict=True)
+            (stack.channel_names, entry.name.channel) for entry, stack in zip(entries, stacks, strict=True)
         ]
         movies = [_with_time(stack) for stack in stacks]
         for stack, movie in zip(stacks, movies, strict=True):

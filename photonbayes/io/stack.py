@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from ..axes import Roles
-from ..errors import InputError
+from ..errors import InputError, OutsideError
 from .metadata import Metadata
 from .volumes import StackVolume
 
@@ -139,7 +139,7 @@ class Stack:
             try:
                 chosen = _picked(range(length), item)
             except IndexError:
-                raise IndexError(f"{item} is outside axis {letter} of length {length}.") from None
+                raise OutsideError(f"{item} is outside axis {letter} of length {length}.") from None
             picks[self.dims[axis]] = _picked(picks[self.dims[axis]], item)
             metadata = _after_picking(metadata, letter, chosen)
             if isinstance(item, slice) or np.ndim(item):
@@ -191,7 +191,7 @@ def _one_item_per_axis(index: Any, ndim: int) -> list[Any]:
     dots = next((place for place, item in enumerate(items) if item is Ellipsis), len(items))
     before, after = items[:dots], items[dots + 1 :]
     if len(before) + len(after) > ndim:
-        raise IndexError(f"Too many indices for {ndim} axes.")
+        raise OutsideError(f"Too many indices for {ndim} axes.")
     return before + [slice(None)] * (ndim - len(before) - len(after)) + after
 
 

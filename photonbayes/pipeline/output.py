@@ -14,9 +14,8 @@ import numpy as np
 from ..blocks import Region
 from ..errors import FileError, InputError
 from ..io.encoding import Encoding
-from ..io.extras import optional
 from ..io.maps import MapSpec
-from ..io.omezarr.writing import PACKAGES
+from ..io.omezarr.writing import check_ready
 from ..io.stack import Stack
 from ..priors.base import Progress
 from .posterior import Posterior
@@ -50,7 +49,7 @@ class Output:
         if self.format not in _SUFFIXES:
             raise InputError(f"format must be tiff or zarr, not {self.format!r}.")
         if self.format == "zarr":  # A missing package is named before the fit, not after it.
-            optional("ome_zarr_models", "Writing OME-Zarr", PACKAGES)
+            check_ready(self.compression)
         if self.folder.is_file():
             raise FileError(f"The output {self.folder} is a file. Name a folder for the maps.")
         MapSpec("mean", (1, 1), "YX", encoding=Encoding(self.dtype), compression=self.compression)

@@ -36,7 +36,10 @@ class Readout:
         order = np.argsort([stack.axes.find(letter) for letter in "CYX"])
 
         def arranged(settings: Sequence[float | np.ndarray]) -> np.ndarray:
-            planes = np.array(np.broadcast_arrays(*map(np.atleast_2d, settings)), np.float32)
+            with np.errstate(over="ignore"):
+                planes = np.array(np.broadcast_arrays(*map(np.atleast_2d, settings)), np.float32)
+            if np.isinf(planes).any():
+                raise InputError(f"The values of {stack.name} are too large for float32 maps. Rescale them.")
             return np.expand_dims(planes.transpose(order)[slice(None) if "C" in stack.axes else 0], others)
 
         for channel in model.channels:

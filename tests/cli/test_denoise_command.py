@@ -160,6 +160,38 @@ def test_mistakes_get_a_message(denoise, tmp_path, line, message):
     assert_array_equal(tifffile.imread("a.tif"), image)
 
 
+def test_lists_and_ranges_may_start_below_zero(denoise):
+    save("a.tif", 12, 16, 16)
+    line = "a.tif -o out --axes TCYX --shape -1,2 --frames -2: --crop -8:,:5 --gain 1 --offset -1,-2"
+    assert denoise(line).status == 0
+    assert pb.read("out/mean/a_mean.tif").shape == (2, 2, 8, 5)
+
+
+def test_inputs_may_follow_the_maps(denoise, tmp_path):
+    save("a.tif", 16, 16)
+    assert denoise("--maps mean std a.tif -o out").status == 0
+    assert sorted(path.name for path in tmp_path.glob("out/*/*.tif")) == ["a_mean.tif", "a_std.tif"]
+    assert "widht" in denoise("a.tif --maps mean widht -o out").error
+
+
+def test_channels_keep_their_numbers_and_must_suit_a_model(denoise):
+    save("a.tif", 3, 16, 16, axes="CYX")
+    assert "Channel 2:" in denoise("a.tif -o out --channels 2 --save-model m.npz").out
+    assert "--channels" in denoise("a.tif -o other --model m.npz", prior="").error
+
+
+def test_a_mask_among_the_inputs_is_not_denoised(denoise, tmp_path):
+    save("a.tif", 16, 16)
+    tifffile.imwrite("mask.tif", np.eye(16, dtype=np.uint8))
+    assert denoise(". -o out --mask mask.tif").status == 0
+    assert [path.name for path in tmp_path.glob("out/mean/*")] == ["a_mean.tif"]
+
+
+def test_what_a_reader_left_out_is_said(denoise):
+    tifffile.imwrite("a.tif", np.full((16, 16, 4), 255, np.uint8), photometric="rgb")
+    assert "a: Left out the alpha channel." in denoise("a.tif -o out").out
+
+
 def test_a_map_is_no_input(denoise):
     save("a.tif", 16, 16)
     denoise("a.tif -o out")

@@ -40,20 +40,22 @@ def names(*inputs, **options):
 @pytest.mark.parametrize(
     ("pattern", "grid", "axes"),
     [
-        ("{}", (12,), "QYX"),
-        ("img ({})", (12,), "QYX"),
-        ("cell_{:04}", (12,), "QYX"),
-        ("f{}", (3,), "QYX"),
-        ("A1_{:04}", (3,), "QYX"),
+        ("{}", (12,), "TYX"),
+        ("img ({})", (12,), "TYX"),
+        ("cell_{:04}", (12,), "TYX"),
+        ("f{}", (3,), "TYX"),
+        ("A1_{:04}", (3,), "TYX"),
         ("frame{}", (12,), "TYX"),
         ("2024-05-01_60x_z{:02}", (5,), "ZYX"),
+        ("zstack_{}", (5,), "ZYX"),
+        ("z{}_{:04}", (2, 3), "ZTYX"),
         ("e_t{}_z{}_ch{}", (11, 3, 2), "TZCYX"),
         ("s_T{1:03}C{0:03}", (2, 3), "CTYX"),
         ("exp_w{0}Laser{0}_t{1}", (2, 3), "CTYX"),
         ("img_{0:09}_Dye{1}_{2:03}", (3, 2, 4), "TCZYX"),
         ("img_channel{:03}_position000_time{:09}_z000", (2, 3), "CTYX"),
-        ("TSeries-001_Cycle00001_Ch{}_{:06}", (2, 3), "CQYX"),
-        ("shot{0}_17{0}{0}5", (9,), "QYX"),
+        ("TSeries-001_Cycle00001_Ch{}_{:06}", (2, 3), "CTYX"),
+        ("shot{0}_17{0}{0}5", (9,), "TYX"),
         ("C{}-nuclei", (2,), "CYX"),
     ],
 )
@@ -162,6 +164,13 @@ def test_what_is_passed_over(folder, save):
         discover([folder / "maps"])
 
 
+def test_files_that_are_taken_for_thumbnails_are_named(folder, save):
+    images = save(["liver", "cells_preview"])
+    for inputs in ([folder], list(folder.iterdir())):
+        assert names(*inputs) == ["liver"] and "cells_preview.tif" in discover(inputs).summary
+    assert_array_equal(pb.read(folder / "cells_preview.tif"), images[1])
+
+
 def test_results_mirror_subfolders_and_never_collide(folder, save):
     save(["a/x", "b/x", "b/deep/y", "b/m/t1", "b/m/t2"])
     Image.new("L", (7, 6)).save(folder / "a/X.png")
@@ -211,5 +220,7 @@ def test_inspect(folder, save, capsys):
     assert main(["inspect", str(folder), "--json", "--axes", "TCYX", "--shape", "-1,2"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert [report[key] for key in ("axes", "shape", "dtype")] == ["TCYX", [6, 2, 6, 7], "uint16"]
+    assert main(["inspect", str(folder / "t1.tif"), str(folder / "t2.tif"), "--batch", "--json"]) == 0
+    assert [stack["name"] for stack in json.loads(capsys.readouterr().out)["stacks"]] == ["t1", "t2"]
     assert main(["inspect", str(folder / "absent.tif")]) == 1
     assert "absent.tif" in capsys.readouterr().err

@@ -133,10 +133,10 @@ def run(tmp_path, noise):
 
 
 def test_micromanager_positions_across_files(tmp_path, run):
-    stack = pb.read(tmp_path)
+    with pytest.warns(UserWarning, match="frame 4, whose 6 plane"):
+        stack = pb.read(tmp_path)
     assert (stack.axes, stack.channel_names) == ("PTZCYX", ("GFP", "RFP"))
     assert (stack.pixel_size, stack.z_step, stack.frame_interval) == (0.16, 0.5, 0.25)
-    assert "stopped within frame 4" in stack.notes[0]
     assert_array_equal(stack, run)
 
 

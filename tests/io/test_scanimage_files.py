@@ -76,8 +76,8 @@ def test_a_disabled_stack_is_a_movie(tmp_path, volumes):
 
 def test_a_stop_within_a_volume_is_reported(tmp_path, volumes):
     (path,) = save(tmp_path, volumes.reshape(20, 2, 6, 7)[:18], FAST_2018)
-    assert_array_equal(pb.read(path), volumes[:4, :3])
-    assert "4 pages" in " ".join(pb.read(path).notes)
+    with pytest.warns(UserWarning, match="volume 5, whose 4 plane"):
+        assert_array_equal(pb.read(path), volumes[:4, :3])
 
 
 @pytest.mark.parametrize("lost", [1, 2])
@@ -90,7 +90,8 @@ def test_a_missing_file_is_named(tmp_path, volumes, lost):
 
 def test_a_later_file_alone_starts_at_its_first_whole_volume(tmp_path, volumes):
     paths = save(tmp_path, volumes.reshape(20, 2, 6, 7), FAST_2018, 7)
-    assert_array_equal(pb.read(paths[1], linked=False), volumes[2, :3])
+    with pytest.warns(UserWarning, match="volume 2, whose 4 plane"):
+        assert_array_equal(pb.read(paths[1], linked=False), volumes[2, :3])
 
 
 def test_a_cut_file_is_named(tmp_path, volumes):

@@ -64,8 +64,10 @@ def test_samples_are_channels(path, noise, planar, compression):
     assert_array_equal(pb.read(path)[:, 1:, 3:9, 5:], values[:, 1:, 3:9, 5:])
 
 
-def test_a_fourth_plane_called_alpha_is_kept(path, noise):
+@pytest.mark.parametrize("dark", [False, True])
+def test_a_fourth_plane_called_alpha_is_kept(path, noise, dark):
     values = noise(4, 20, 30, dtype="uint8")
+    values[3] *= not dark
     tifffile.imwrite(path, values, photometric="rgb", planarconfig="separate")
     assert_array_equal(pb.read(path), values)
 

@@ -204,3 +204,17 @@ def test_bad_requests_are_refused_before_any_work(box_prior, counts, call):
     with pytest.raises(pb.PhotonBayesError):
         call(pb.infer(counts(8, 8), prior=prior, camera=COUNTS))
     assert not prior.cores
+
+
+def test_a_colour_picture_needs_no_axes():
+    picture = np.random.default_rng(0).poisson([1, 10, 100], (20, 24, 3))
+    posterior = pb.infer(picture, prior=pb.PatchPrior(size=4))
+    assert posterior.axes == "YXC"
+    np.testing.assert_allclose(posterior.mean.mean((0, 1)), picture.mean((0, 1)), rtol=0.01)
+    with pytest.raises(pb.PhotonBayesError, match="outside axis Y"):
+        posterior[100]
+
+
+def test_values_beyond_float32_are_refused():
+    with pytest.raises(pb.PhotonBayesError, match="float32"):
+        pb.infer(np.random.default_rng(0).poisson(4, (16, 16)) * 1e200, prior=pb.PatchPrior(size=4))

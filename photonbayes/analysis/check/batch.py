@@ -9,10 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError, PhotonBayesError
-from ...io import Job, Stack, read
+from ...io import Job
 from ...pipeline.batch.settings import Settings
-from ...pipeline.masks import checked_mask
-from ...pipeline.memory import compact
 from ...pipeline.model import Model
 from ...pipeline.scheduling import Meter
 from ...priors.base import Progress
@@ -33,7 +31,7 @@ def check_jobs(jobs: Sequence[Job], truths: Sequence[Job], settings: Settings, p
             "A saved model may hold maps of the sensor, and needs whole frames. Leave out --crop."
         )
     model = None if settings.model is None else Model.load(settings.model)
-    mask = None if settings.mask is None else np.asarray(read(settings.mask))
+    mask = settings.read_mask()
     groups: dict[object, list[Subject]] = {}
     failures: dict[str, PhotonBayesError] = {}
     for number, job in enumerate(jobs):
@@ -42,8 +40,7 @@ def check_jobs(jobs: Sequence[Job], truths: Sequence[Job], settings: Settings, p
         except PhotonBayesError as error:
             failures[job.name.as_posix()] = error
         else:
-            keys = {"acquisition": job.acquisition, "each": job.name, "all": subject.stack.length("C")}
-            groups.setdefault(keys[settings.sharing], []).append(subject)
+            groups.setdefault(settings.fit_key(job, subject.stack), []).append(subject)
 
     everything = list(groups.values())
     places = np.linspace(0, len(everything) - 1, min(len(everything), MOST_FITS)).round().astype(int)
@@ -73,7 +70,5 @@ def files_of(jobs: Sequence[Job]) -> set[Path]:
 
 def _subject(job: Job, truth: Job | None, mask: np.ndarray | None, settings: Settings) -> Subject:
     whole, part = replace(job.open(), name=job.name.as_posix()), settings.selection.of
-    mask = checked_mask(mask, whole)
-    if mask is not None and part(whole).shape != whole.shape:
-        mask = compact(np.asarray(part(Stack.of(np.broadcast_to(mask, whole.shape), whole.axes))))
+    mask = settings.selection.of_mask(mask, whole)
     return Subject(part(whole), mask, None if truth is None else part(matching(truth.open(), whole)))

@@ -49,13 +49,21 @@ def stored_axes(spec: MapSpec) -> str:
     return "".join(letter for letter, dim in zip("TCZYX", dims, strict=True) if dim is not None)
 
 
+def check_ready(compression: str | None) -> None:
+    """Refuse a compression that the format lacks, and name the packages if they are missing."""
+    if compression == "lzw":
+        raise InputError("OME-Zarr has no lzw compression. Choose zstd or zlib.")
+    for module in ("zarr", "ome_zarr_models"):
+        optional(module, "Writing OME-Zarr", PACKAGES)
+
+
 @contextlib.contextmanager
 def open_store(path: Path, spec: MapSpec) -> Iterator[Store]:
-    zarr = optional("zarr", "Writing OME-Zarr", PACKAGES)
-    models = optional("ome_zarr_models.v05.image", "Writing OME-Zarr", PACKAGES)
+    check_ready(spec.compression)
+    import zarr
+    from ome_zarr_models.v05 import image as models
+
     codecs = {None: None, "zlib": zarr.codecs.GzipCodec(), "zstd": zarr.codecs.ZstdCodec()}
-    if spec.compression not in codecs:
-        raise InputError(f"OME-Zarr has no {spec.compression} compression. Choose zstd or zlib.")
     positions, axes = spec.stored_shape[0], stored_axes(spec)
     lengths = dict(zip("PTZCYX", spec.stored_shape, strict=True))
     chunks = dict(zip("TZYX", spec.chunks or _DEFAULT_CHUNKS, strict=True))

@@ -12,7 +12,7 @@ import numpy as np
 import tifffile
 from natsort import natsorted
 
-from ..limits import ALONE, MAX_PLANES, IncompleteError, absurd
+from ..limits import ALONE, MAX_PLANES, IncompleteError, absurd, unfinished
 from ..metadata import Metadata, microns, seconds
 from ..stack import Stack
 from .ome import check_files, file_places, ome_header, ome_metadata
@@ -57,7 +57,7 @@ def read_micromanager(tiff: Tiff, linked: bool) -> list[Stack]:
         raise absurd(tiff.path, f"{math.prod(shape):,} planes, and {MAX_PLANES:,} is the limit")
     notes, last = [], indices[:, 2] == shape[2] - 1
     if linked and intact and shape[2] > 1 and 0 < last.sum() < np.count_nonzero(indices[:, 2] == 0):
-        notes.append(f"It was stopped within frame {shape[2]}, whose {last.sum()} planes are left out.")
+        notes.append(unfinished(f"frame {shape[2]}", int(last.sum())))
         indices, pages, shape[2] = indices[~last], pages[~last], shape[2] - 1
     elif shape[2] < planned[2]:
         notes.append(f"It holds {shape[2]} of the {planned[2]} frames that were planned.")

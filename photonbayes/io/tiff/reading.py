@@ -60,7 +60,8 @@ def _without_alpha(stack: Stack, page: tifffile.TiffPage) -> Stack:
     alpha = stack.select(C=-1)
     corner = alpha[*[0] * (alpha.ndim - 2), :2048, :2048]
     picture = page.bitspersample == 8 and stack.format == "TIFF" and not page.is_shaped
-    if not picture and np.any(corner != corner.flat[0]):
+    opaque = np.iinfo(corner.dtype).max if corner.dtype.kind in "iu" else 1
+    if not picture and np.any(corner != opaque):
         return stack
     colours = stack.select(C=slice(0, -1)).standard()
     return replace(colours, notes=(*stack.notes, "Left out the alpha channel."))

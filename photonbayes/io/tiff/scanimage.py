@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import FileError
-from ..limits import ALONE, IncompleteError, cut_off, listed
+from ..limits import ALONE, IncompleteError, cut_off, listed, unfinished
 from ..stack import Stack
 from .pages import PageFormat, Tiff, open_tiff
 from .planes import page_stack
@@ -90,8 +90,12 @@ def read_scanimage(tiff: Tiff, linked: bool) -> list[Stack]:
     flyback = min(volumes * period, len(frames)) - volumes * used
     if flyback:
         notes.append(f"Left out {flyback} flyback frames.")
-    if rest := len(pages) - table.size - flyback * channels:
-        notes.append(f"Left out {rest} pages that belong to no whole volume.")
+    if early := -before % period * channels:
+        notes.append(f"Left out {early} plane(s) before its first whole volume.")
+    if rest := len(pages) - early - table.size - flyback * channels:
+        unit = "volume" if period > 1 else "frame"
+        last = f"{unit} {volumes + 1}" if volumes else f"slice {table.shape[1] // header.repeats + 1}"
+        notes.append(unfinished(last, rest))
     table = table.reshape(len(table), -1, header.repeats, channels)
     if len(table) > 1 and header.repeats > 1:
         metadata = replace(metadata, frame_interval=None)

@@ -59,8 +59,7 @@ def grouped(tasks: Sequence[Task], settings: Settings) -> list[Group]:
     """Sort tasks by the fit that they get, and tell each the name of its model."""
     members: dict[object, list[Task]] = {}
     for task in tasks:
-        keys = {"acquisition": task.job.acquisition, "each": task.name, "all": task.stack.length("C")}
-        members.setdefault(settings.model or keys[settings.sharing], []).append(task)
+        members.setdefault(settings.model or settings.fit_key(task.job, task.stack), []).append(task)
     groups = []
     for together in members.values():
         name = str(settings.model.absolute()) if settings.model else _model_name(together, settings)

@@ -12,15 +12,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-import numpy as np
-
 from ...errors import FileError, InputError, PhotonBayesError
 from ...io.atomic import atomic_path, clear_scratch
 from ...io.discovery import Job
 from ...io.encoding import Encoding
 from ...io.limits import listed
 from ...io.maps import check_disk, size_text
-from ...io.reading import read
 from ...priors.base import Progress
 from ...threads import thread_count, use_threads
 from ..model import Model
@@ -81,7 +78,7 @@ class Run:
 
     def _tasks(self, jobs: Sequence[Job]) -> list[Task]:
         settings = self._settings
-        mask = None if settings.mask is None else np.asarray(read(settings.mask))
+        mask = settings.read_mask()
         model = None if settings.model is None else self._model(settings.model)
         contents = [values.tobytes() for values in (mask, *settings.camera_maps()) if values is not None]
         contents += [settings.model.read_bytes()] if settings.model else []
@@ -90,9 +87,6 @@ class Run:
         for job in jobs:
             with self._guarded(job):
                 tasks.append(Task.of(job, settings, mask, model, fit))
-        noted = [(note, task.name) for task in tasks for note in task.stack.notes]
-        for note in dict(noted):
-            self._reporter.say(f"{listed([name for text, name in noted if text == note])}: {note}")
         self._protect(jobs, tasks)
         return tasks
 
@@ -155,7 +149,9 @@ class Run:
         self._each("Fitting", fit, {group: group.pixels for group in needed if not self._loads(group.path)})
         if len(needed) != 1 or not needed[0].path.exists():
             return
-        for number, channel in enumerate(self._model(needed[0].path).channels):
+        channels, chosen = self._model(needed[0].path).channels, self._settings.selection.channels
+        numbers = chosen if chosen and len(chosen) == len(channels) else range(len(channels))
+        for number, channel in zip(numbers, channels, strict=True):
             self._reporter.say(f"Channel {number}: {channel.detector}; {channel.prior.kind} prior.")
         if copy:
             with atomic_path(copy) as partial:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -9,8 +10,12 @@ from typing import Any, Literal
 import numpy as np
 
 from ...detector import Units
+from ...io.discovery import Job
+from ...io.reading import read
 from ...io.stack import Stack
 from ..fitting import Recipe
+from ..masks import checked_mask
+from ..memory import compact
 from ..output import Output
 
 Sharing = Literal["acquisition", "each", "all"]
@@ -29,6 +34,13 @@ class Selection:
         frames = "Z" if "Z" in stack.axes and not set("TQ") & set(stack.axes) else "T"
         parts = {frames: self.frames, "C": self.channels, "Y": self.rows, "X": self.columns}
         return stack.select(**{letter: part for letter, part in parts.items() if part is not None})
+
+    def of_mask(self, mask: np.ndarray | None, stack: Stack) -> np.ndarray | None:
+        """The part of a whole stack's mask, which is checked against that stack."""
+        mask = checked_mask(mask, stack)
+        if mask is None or self == Selection():
+            return mask
+        return compact(np.asarray(self.of(Stack.of(np.broadcast_to(mask, stack.shape), stack.axes))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +65,13 @@ class Settings:
             cameras = [cameras[channel] for channel in part.channels]
         frame = (part.rows or slice(None), part.columns or slice(None))
         return replace(self.recipe, camera=[camera and camera.crop(*frame) for camera in cameras])
+
+    def read_mask(self) -> np.ndarray | None:
+        return None if self.mask is None else np.asarray(read(self.mask))
+
+    def fit_key(self, job: Job, stack: Stack) -> Hashable:
+        """The same for all inputs that share a fit."""
+        return {"acquisition": job.acquisition, "each": job.name, "all": stack.length("C")}[self.sharing]
 
     def of_fit(self) -> dict[str, Any]:
         """The settings that the fit depends on, in JSON values."""
@@ -83,7 +102,6 @@ class Settings:
 
 def _text(part: slice | tuple[int, ...]) -> str:
     if isinstance(part, slice):
-        return ":".join("" if n is None else str(n) for n in (part.start, part.stop, part.step)).removesuffix(
-            ":"
-        )
+        text = ":".join("" if n is None else str(n) for n in (part.start, part.stop, part.step))
+        return text.removesuffix(":")
     return ",".join(map(str, part))

@@ -15,8 +15,6 @@ from ...io.discovery import Job
 from ...io.encoding import Encoding
 from ...io.stack import Stack
 from ...priors.base import Progress
-from ..masks import checked_mask
-from ..memory import compact
 from ..model import Model
 from ..posterior import Posterior
 from ..readout import Map
@@ -57,10 +55,13 @@ class Task:
             early = None if whole.length("C") == len(model.channels) else seen.channels
             seen, window = Selection(channels=early), replace(seen, channels=None if early else seen.channels)
         stack = seen.of(whole)
-        window.of(stack)
-        mask = checked_mask(mask, whole)
-        if mask is not None and seen != Selection():
-            mask = compact(np.asarray(seen.of(Stack.of(np.broadcast_to(mask, whole.shape), whole.axes))))
+        window.of(stack)  # A part that is not there is refused before any work.
+        if model is not None and stack.length("C") != len(model.channels):
+            raise InputError(
+                f"{settings.model} was fitted to {len(model.channels)} channel(s), and {whole.name} has "
+                f"{stack.length('C')}. Choose as many with --channels, or leave out --model."
+            )
+        mask = seen.of_mask(mask, whole)
         layout = [whole.axes, whole.shape, whole.dtype.name]
         fingerprints = {
             "input": fingerprint(layout, job.files),

@@ -42,7 +42,7 @@ def checked_axes(axes: str | None, shape: tuple[int, ...]) -> str:
 class Roles:
     """Which dimension of a stack plays which part. None where there is no such dimension.
 
-    Q stands in for T if there is none, else for Z. Any further Q is independent, like P.
+    Q stands in for T if there is none, else for Z. Any further Q before those is independent, like P.
 
     >>> Roles.of("CQYX")
     Roles(positions=(), t=1, z=None, c=0, y=2, x=3)
@@ -59,10 +59,11 @@ class Roles:
     def of(cls, axes: str) -> Roles:
         named = {letter: dim for dim, letter in enumerate(axes)}
         unnamed = [dim for dim, letter in enumerate(axes) if letter == "Q"]
-        for letter in "TZ":
-            if letter not in named and unnamed:
-                named[letter] = unnamed.pop(0)
-        positions = (*([named["P"]] if "P" in named else []), *unnamed)
+        vacant = [letter for letter in "TZ" if letter not in named]
+        # With the spare ones first, as in `order`, axes that are put in order keep their roles.
+        spare = max(len(unnamed) - len(vacant), 0)
+        named |= zip(vacant, unnamed[spare:], strict=False)
+        positions = (*([named["P"]] if "P" in named else []), *unnamed[:spare])
         return cls(positions, named.get("T"), named.get("Z"), named.get("C"), named["Y"], named["X"])
 
     @property

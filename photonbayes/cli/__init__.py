@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 from cyclopts import App
 
@@ -29,16 +31,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may not know every letter of a file's name.
         sys.stdout.reconfigure(errors="backslashreplace")
+    words = [_at_home(word) for word in (sys.argv[1:] if arguments is None else arguments)]
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            return int(app(arguments))
+            status = int(app(words))
+        sys.stdout.flush()
+        return status
     except PhotonBayesError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Stopped. Nothing is left half-written.", file=sys.stderr)
         return 130
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough. Python flushes once more at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _at_home(word: str) -> str:
+    """The shells of Windows do not expand ~, and no shell does within quotes."""
+    return str(Path(word).expanduser()) if word.startswith(("~/", f"~{os.sep}")) else word
 
 
 def _show_warning(message: Warning | str, *details: object, **more: object) -> None:

@@ -91,7 +91,6 @@ def denoise(
     maps, reading, model = maps or MapOptions(), reading or ReadingOptions(), model or ModelOptions()
     names, more_inputs = maps.names_and_rest()
     wanted = Map.named(names, maps.level, maps.threshold)
-    output = output.expanduser()
     settings = Settings(
         Output(output, wanted, maps.format, maps.dtype, maps.compression, maps.overwrite),
         chosen_recipe(model, camera or CameraOptions()),

@@ -63,9 +63,7 @@ def measure(
     from ..io.atomic import writing
     from ..threads import use_threads
 
-    regions, table = regions.expanduser(), output.expanduser()
-    if table.suffix.lower() != ".csv":
-        table /= "measurements.csv"
+    table = output if output.suffix.lower() == ".csv" else output / "measurements.csv"
     cameras = (camera or CameraOptions()).cameras()
     question = Question(regions, background, ratio, channel_ratio, level, cameras, units)
     found = (layout or LayoutOptions()).discover(inputs, [regions])

@@ -1,6 +1,7 @@
-"""Groups of options that say how inputs are read and modelled."""
+"""Groups of options that say how inputs are read and modelled.
 
-from __future__ import annotations
+Annotations are not postponed here: a subclass in another module would look their names up in its own.
+"""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -38,7 +39,7 @@ class LayoutOptions:
     batch: Flag = False
     """Take every file on its own."""
 
-    def discover(self, inputs: tuple[str, ...], exclude: list[Path]) -> Discovery:
+    def discover(self, inputs: tuple[str, ...], exclude: list[Path]) -> "Discovery":
         from ..io import discover, parse_shape
 
         if self.movie and self.batch:
@@ -59,7 +60,7 @@ class ReadingOptions(LayoutOptions):
     crop: Numbers = None
     """Only these rows and columns, such as 0:256,100:356."""
 
-    def selection(self) -> Selection:
+    def selection(self) -> "Selection":
         from ..pipeline.batch.settings import Selection
 
         parts: dict[str, Any] = {}
@@ -72,13 +73,13 @@ class ReadingOptions(LayoutOptions):
         return Selection(**parts)
 
 
-@section("Camera (by default found from the data; commas give each channel its own number)", 4)
+@section("Camera (by default found from the data)", 4)
 @dataclass(frozen=True, kw_only=True)
 class CameraOptions:
     camera: Annotated[list[Path] | None, Parameter(negative=())] = None
     """A file from `photonbayes calibrate`. Repeat it to give each channel its own."""
     gain: str | None = None
-    """Grey levels per photon."""
+    """Grey levels per photon. Here and below, commas give each channel its own number."""
     offset: Numbers = None
     """The grey level of darkness."""
     read_noise: str | None = None
@@ -90,7 +91,7 @@ class CameraOptions:
     binary: Flag = False
     """The frames are from a single-photon (SPAD) camera."""
 
-    def cameras(self) -> list[Camera] | None:
+    def cameras(self) -> "list[Camera] | None":
         """One camera, or one for each channel. Numbers overrule what a file says."""
         from ..detector import Camera
 
@@ -137,7 +138,7 @@ class ModelOptions:
     mask: Path | None = None
     """An image that is not 0 at the pixels to leave out."""
 
-    def chosen_prior(self) -> Prior:
+    def chosen_prior(self) -> "Prior":
         if self.prior == "patch":
             from ..priors.patch import PatchPrior
 

@@ -83,7 +83,6 @@ def simulate(
     from .. import simulate as simulator
     from ..simulate.recordings import check_output
 
-    output = output.expanduser()
     scene, detector = scene or SceneOptions(), detector or DetectorOptions()
     if sample is None:
         rate = scene.rate(seed or 0)

@@ -19,7 +19,7 @@ from .names import Name, is_accessory, is_hidden, is_site
 from .overrides import overridden
 from .search import Found, natural_key, search
 from .sequences import Entry, grouped, join_all, join_frames
-from .stack import Stack
+from .stack import FIGURE, Stack
 
 Grouping = Literal["auto", "movie", "batch"]
 
@@ -91,7 +91,7 @@ def discover(
         content = entry.content
         try:
             if isinstance(content, Stack):
-                content = overridden(replace(content, name=name.name), axes, shape)
+                content = overridden(replace(_as_image(content), name=name.name), axes, shape)
         except PhotonBayesError as error:
             content = error
         jobs.append(Job(name, entry.files, _acquisition(entry), content))
@@ -101,6 +101,14 @@ def discover(
     if skipped:
         summary += f" Passed over as thumbnails, unless named alone: {listed(skipped)}."
     return Discovery(tuple(jobs), summary, _notes(jobs))
+
+
+def _as_image(stack: Stack) -> Stack:
+    """A figure is passed over among other files, but read if it is named alone."""
+    if stack.map_name != FIGURE:
+        return stack
+    note = "Matplotlib made it, so it holds the colours of a display and not the detector's values."
+    return replace(stack, map_name=None, notes=(*stack.notes, note))
 
 
 def _notes(jobs: list[Job]) -> tuple[str, ...]:

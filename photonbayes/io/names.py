@@ -42,6 +42,7 @@ _FIELD = re.compile(
     r"|(?P<number>[0-9]+)"
 )
 _GUID = re.compile(r"[0-9A-F]{8}(-[0-9A-F]{4}){3}-[0-9A-F]{12}", re.IGNORECASE)
+_PICTURE = re.compile(r"(?i)(.*[^a-z])?(img|image|im|f)[ _(-]*|")
 _LABEL = re.compile(r"([A-Z]?[a-z]+|[A-Z]+)([ _=-]?)$")
 
 # Makers whose names cannot be read by their labels: Micro-Manager 1.4, Opera and Operetta, ThorImage.
@@ -87,6 +88,10 @@ class Name:
     @property
     def channel(self) -> tuple[str, ...]:
         return tuple(value for role, value in zip(self.roles, self.values, strict=True) if role == "C")
+
+    def numbers_pictures(self, field: int) -> bool:
+        """Whether the words around a number show that it is no setting, as in img2 and unlike 2ms."""
+        return bool(_PICTURE.fullmatch(self.template[field])) and not self.template[field + 1][:1].isalpha()
 
     def blanked(self) -> str:
         """The name with a mark in place of each field but the channel."""

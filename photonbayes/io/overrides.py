@@ -30,6 +30,9 @@ def overridden(stack: Stack, axes: str | None, shape: Sequence[int] | None) -> S
     if axes is None and stack.length("C") > _MANY_CHANNELS and not stack.channel_names:
         note = f"Its header declares {stack.length('C')} channels. If they are frames, say so with --axes."
         stack = replace(stack, notes=(*stack.notes, note))
+    if axes is None and stack.axes.count("Q") > 1:
+        note = "Its stack axes have no names. If one holds channels or positions, say so with --axes."
+        stack = replace(stack, notes=(*stack.notes, note))
     z_step = stack.z_step if "Z" in stack.axes else None
     interval = stack.frame_interval if "T" in stack.axes else None
     return replace(stack, metadata=replace(stack.metadata, z_step=z_step, frame_interval=interval))

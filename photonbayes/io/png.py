@@ -13,9 +13,10 @@ from PIL import PngImagePlugin
 from ..blocks import Region
 from ..errors import FileError
 from .limits import MAX_COMPRESSION, MAX_PIECE_BYTES, absurd, cut_off
-from .stack import Stack
+from .stack import FIGURE, Stack
 
 _RGB, _PALETTE, _RGBA = 2, 3, 6
+_MAKERS = {"photonbayes": "preview", "Matplotlib": FIGURE}
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def read_png(path: Path, linked: bool) -> list[Stack]:
     with PngImagePlugin.PngImageFile(path) as image:
         if image.n_frames > 1:
             raise FileError(f"{path} is an animated PNG. Export its frames as TIFF or as single PNG files.")
-        figure = str(image.info.get("Software", "")).startswith(("photonbayes", "Matplotlib"))
+        software = str(image.info.get("Software", ""))
     size = path.stat().st_size
     with path.open("rb") as file:
         width, height, bits, colour = struct.unpack(">16xIIBB", file.read(26))
@@ -68,6 +69,5 @@ def read_png(path: Path, linked: bool) -> list[Stack]:
         raise FileError(f"{path} unpacks to more than 1 GiB, the limit for PNG. Save it as a tiled TIFF.")
     if b"IEND" not in ending:
         raise cut_off(path, 0, 1)
-    return [
-        Stack.of(source, "CYX", files=(path,), format="PNG", map_name="figure" if figure else None).standard()
-    ]
+    kind = next((kind for maker, kind in _MAKERS.items() if software.startswith(maker)), None)
+    return [Stack.of(source, "CYX", files=(path,), format="PNG", map_name=kind).standard()]

@@ -110,7 +110,8 @@ def _numbers(entries: list[Entry], field: int) -> list[int]:
 def _counts_frames(entries: list[Entry], field: int, fewest: int) -> bool:
     numbers = _numbers(entries, field)
     even = len(set(np.diff(numbers))) == 1 and (len(numbers) > 2 or numbers[1] - numbers[0] == 1)
-    return len(numbers) >= fewest and (even or bool(_gaps(numbers)) or len(numbers) >= _LONG_RUN)
+    begun = numbers[:2] in ([0, 1], [1, 2]) and entries[0].name.numbers_pictures(field)
+    return len(numbers) >= fewest and (even or begun or bool(_gaps(numbers)) or len(numbers) >= _LONG_RUN)
 
 
 def _gaps(numbers: list[int]) -> list[int]:
@@ -141,11 +142,16 @@ def _on_grid(entries: list[Entry], fields: list[int]) -> tuple[Stack, str]:
     """Each role is an axis, along which the values of its fields are sorted."""
     name, folder = entries[0].name, entries[0].files[0].parent
     axes = {letter: own for letter in "TZQC" if (own := [f for f in fields if name.roles[f] == letter])}
-    for letter, own in axes.items():
-        if letter != "C" and len(own) == 1 and (gaps := _gaps(_numbers(entries, own[0]))):
-            digits = len(name.values[own[0]])
-            lost = [_file_name(entries[0], {own[0]: f"{number:0{digits}}"}) for number in gaps]
+    notes = []
+    for field in (own[0] for letter, own in axes.items() if letter != "C" and len(own) == 1):
+        numbers, digits = _numbers(entries, field), len(name.values[field])
+        if gaps := _gaps(numbers):
+            lost = [_file_name(entries[0], {field: f"{number:0{digits}}"}) for number in gaps]
             raise FileError(f"The movie in {folder} lacks {listed(lost)}. {_WAY_OUT}")
+        if len(set(np.diff(numbers))) > 1:
+            notes.append(
+                f"Its files are numbered unevenly, {numbers[0]} to {numbers[-1]}. Some may be missing."
+            )
     at = {
         tuple(tuple(entry.name.values[f] for f in own) for own in axes.values()): entry for entry in entries
     }
@@ -165,7 +171,7 @@ def _on_grid(entries: list[Entry], fields: list[int]) -> tuple[Stack, str]:
     if len(grid) == 1 and (by_header := _by_channel(stacks, [stack.channel_names for stack in stacks])):
         stacks, channels = by_header
         grid, letters = (len(stacks) // channels, channels), letters.replace("C", "Q") + "C"
-    return _with_files(_joined(stacks, grid, letters, labels), stacks)
+    return _with_files(replace(_joined(stacks, grid, letters, labels), notes=tuple(notes)), stacks)
 
 
 def _file_name(like: Entry, values: dict[int, str]) -> str:
@@ -202,7 +208,7 @@ def _joined(stacks: list[Stack], grid: tuple[int, ...], axes: str, labels: list[
 
 def _with_files(stack: Stack, parts: list[Stack]) -> tuple[Stack, str]:
     files = tuple(file for part in parts for file in part.files)
-    notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+    notes = tuple(dict.fromkeys(note for part in (stack, *parts) for note in part.notes))
     stack = replace(stack, files=files, format=f"{len(files)} {parts[0].format} files", notes=notes)
     return stack, f"in natural order from {files[0].name} to {files[-1].name}"
 

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 Pick = range | tuple[int, ...]
 
+FIGURE = "figure"
+"""The `map_name` of a picture that a plotting library made."""
+
 
 class Source(Protocol):
     """Where the values are. It is only ever indexed with one slice of step 1 for each dimension."""

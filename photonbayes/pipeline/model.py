@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -97,11 +98,11 @@ class Model:
         """Write the model under exactly this name, as a versioned NumPy archive without pickles."""
         from .archive import save_model
 
-        save_model(self, path)
+        save_model(self, Path(path).expanduser())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Model:
         """Read what `save` wrote."""
         from .archive import load_model
 
-        return load_model(path)
+        return load_model(Path(path).expanduser())

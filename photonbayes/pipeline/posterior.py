@@ -255,7 +255,12 @@ class Posterior:
         from .writing import write_posterior
 
         output = Output(
-            Path(folder), Map.named(maps, level, threshold), format, dtype, compression, overwrite
+            Path(folder).expanduser(),
+            Map.named(maps, level, threshold),
+            format,
+            dtype,
+            compression,
+            overwrite,
         )
         return write_posterior(self, output, name or self._view.name, scheduler, progress)
 

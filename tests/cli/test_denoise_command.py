@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -190,6 +193,27 @@ def test_a_mask_among_the_inputs_is_not_denoised(denoise, tmp_path):
 def test_what_a_reader_left_out_is_said(denoise):
     tifffile.imwrite("a.tif", np.full((16, 16, 4), 255, np.uint8), photometric="rgb")
     assert "a: Left out the alpha channel." in denoise("a.tif -o out").out
+
+
+def test_a_tilde_is_the_home_folder(denoise, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    image = save("a.tif", 16, 16)
+    assert denoise("a.tif -o ~/out --save-model ~/m.npz").status == 0
+    pb.Model.load("~/m.npz").infer(image).write("~/again")
+    assert sorted(path.name for path in tmp_path.glob("home/*")) == ["again", "m.npz", "out"]
+    assert not (tmp_path / "~").exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows reports a closed pipe as another error")
+def test_a_closed_pipe_gives_no_traceback():
+    save("a.tif", 16, 16)
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "photonbayes", "inspect", "a.tif"]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (141, b"")
 
 
 def test_a_map_is_no_input(denoise):

@@ -6,6 +6,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+from matplotlib.image import imsave
 from numpy.testing import assert_array_equal
 from PIL import Image
 
@@ -66,6 +67,21 @@ def test_numbered_frames_are_one_movie(folder, save, pattern, grid, axes):
     assert_array_equal(stack, images.transpose([axes.index(letter) for letter in stack.axes]))
 
 
+@pytest.mark.parametrize("label", ["", "img", "day 3_f"])
+def test_uneven_picture_numbers_are_a_movie_with_a_note(folder, save, label):
+    images = save([f"{label}{number}" for number in (1, 2, 10)])
+    assert_array_equal(pb.read(folder), images)
+    assert "unevenly" in discover([folder]).notes[0]
+
+
+def test_a_figure_is_read_only_if_it_is_named_alone(folder, save):
+    (image,) = save(["a"])
+    imsave(folder / "plot.png", image)
+    assert names(folder) == ["a"]
+    stack = pb.read(folder / "plot.png")
+    assert stack.map_name is None and "Matplotlib" in stack.notes[0]
+
+
 def test_channels_by_dye_and_by_header(folder, save):
     images = save([f"a/{dye}_{t}" for t in range(3) for dye in ("DAPI", "GFP")])
     assert pb.read(folder / "a").channel_names == ("DAPI", "GFP")
@@ -87,6 +103,8 @@ def test_channels_by_dye_and_by_header(folder, save):
         ["Pos0", "Pos1", "Pos2"],
         ["cell1", "cell2", "cell3"],
         ["exposure_5", "exposure_20", "exposure_100"],
+        ["1ms", "2ms", "10ms"],
+        ["power_1", "power_2", "power_10"],
         ["kidney", "liver"],
     ],
 )

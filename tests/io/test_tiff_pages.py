@@ -83,6 +83,13 @@ def test_axes_in_the_description(path, noise, stored, axes, order):
     assert_array_equal(pb.read(path), values.transpose(order or range(4)))
 
 
+def test_unnamed_axes_keep_their_order(path, noise):
+    values = noise(2, 3, 5, 6, 7)
+    tifffile.imwrite(path, values)
+    assert_array_equal(pb.read(path), values)
+    assert_array_equal(pb.read(path, axes="TZCYX").select(C=4), values[:, :, 4])
+
+
 @pytest.mark.parametrize(("shape", "axes"), [((6, 7), "QYX"), ((2, 6, 7), "PQYX")])
 def test_appended_arrays(path, noise, shape, axes):
     values = noise(5, *shape)

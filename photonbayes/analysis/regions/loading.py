@@ -25,7 +25,7 @@ def regions_for(regions: Any, image: Stack, name: PurePath, *, alone: bool) -> R
     """`name` is the image's, below its input folder, and `alone` says that there are no other images."""
     shape = image.length("Y"), image.length("X")
     if isinstance(regions, str | os.PathLike):
-        paths = _files(Path(regions), name, alone)
+        paths = _files(Path(regions).expanduser(), name, alone)
         if paths[0].suffix.lower() in SUFFIXES:
             return Outlines.from_rois(read_rois(paths), shape)
         return Labels(read(paths[0]), image)

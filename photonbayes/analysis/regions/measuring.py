@@ -46,7 +46,8 @@ class Measurement:
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write the rates to `path`, and any ratios beside it to `<name>_ratios.csv`."""
-        for target, table in ((Path(path), self.rates), (ratios_path(Path(path)), self.ratios)):
+        path = Path(path).expanduser()
+        for target, table in ((path, self.rates), (ratios_path(path), self.ratios)):
             if table:
                 with sheet(target) as append:
                     append(table)
@@ -58,7 +59,7 @@ class Measurement:
         traces = _traces(self.level, self.units)
         for table in filter(None, (self.rates, self.ratios)):
             traces.add(table)
-        traces.save(Path(path))
+        traces.save(Path(path).expanduser())
 
 
 def measure(

@@ -62,8 +62,9 @@ def open_store(path: Path, spec: MapSpec) -> Iterator[Store]:
     check_ready(spec.compression)
     import zarr
     from ome_zarr_models.v05 import image as models
+    from zarr.codecs import GzipCodec, ZstdCodec
 
-    codecs = {None: None, "zlib": zarr.codecs.GzipCodec(), "zstd": zarr.codecs.ZstdCodec()}
+    codecs = {None: None, "zlib": GzipCodec(), "zstd": ZstdCodec()}
     positions, axes = spec.stored_shape[0], stored_axes(spec)
     lengths = dict(zip("PTZCYX", spec.stored_shape, strict=True))
     chunks = dict(zip("TZYX", spec.chunks or _DEFAULT_CHUNKS, strict=True))
@@ -83,7 +84,7 @@ def open_store(path: Path, spec: MapSpec) -> Iterator[Store]:
         group.create_array(
             "0",
             shape=[lengths[letter] for letter in axes],
-            chunks=[min(chunks.get(letter, 1), lengths[letter]) for letter in axes],
+            chunks=tuple(min(chunks.get(letter, 1), lengths[letter]) for letter in axes),
             dtype=spec.encoding.dtype,
             fill_value=spec.encoding.missing or np.nan,
             compressors=codecs[spec.compression],

@@ -13,6 +13,7 @@ from .layout import EXTRAS, SCALARS, Layout
 from .network import Network
 from .tuning import Schedule
 
+MOST_SHARES = 6
 BOTH_AXES_REACH = (9, 3)
 """The planes drawn on along T and along Z where the data has both; a block holds the product of the two."""
 
@@ -29,21 +30,27 @@ class Budget:
     rate: float
     check: int
     """The pixels on which the balance of light and the tail are fitted."""
+    grain: float
+    """The least `Adjustment.grain`: some texture is too faint for any fit to find."""
 
-    def schedule(self, pixels: int) -> Schedule:
-        """Fewer and smaller steps for few pixels, which the network would otherwise learn by heart."""
+    def schedule(self, pixels: int, scenes: int) -> Schedule:
+        """The fit of so many pixels, in so many unrelated scenes that each need their share of it.
+
+        Few pixels get fewer and smaller steps, or the network would learn them by heart.
+        """
         size = pixels / 512**2
-        draws = self.draws * (size**0.5 if size > 1 else min(1, 3 * size) if size > 0.01 else 0)
-        return Schedule(int(draws), self.rate * min(1, size**0.25))
+        each = size / scenes
+        share = max(scenes * min(each**0.5, 3 * each), min(size**0.5, 3 * size)) if size > 0.01 else 0
+        return Schedule(int(self.draws * min(share, MOST_SHARES)), self.rate * min(1, size**0.25))
 
 
 BUDGETS: dict[tuple[Effort, bool], Budget] = {
-    ("fast", False): Budget("frame", 1, 2**18, 0, 0, 2**15),
-    ("normal", False): Budget("frame", 2, 2**21, 800_000, 2e-3, 2**18),
-    ("best", False): Budget("frame", 8, 2**22, 4_000_000, 2e-3, 2**20),
-    ("fast", True): Budget("stack", 1, 2**19, 400_000, 2e-3, 2**19),
-    ("normal", True): Budget("stack", 1, 2**20, 1_500_000, 2e-3, 2**20),
-    ("best", True): Budget("stack", 8, 2**21, 4_000_000, 2e-3, 2**20),
+    ("fast", False): Budget("frame", 1, 2**18, 0, 0, 2**16, 0.002),
+    ("normal", False): Budget("frame", 2, 2**21, 750_000, 1.6e-3, 2**17, 0.0005),
+    ("best", False): Budget("frame", 8, 2**22, 1_500_000, 1e-3, 2**20, 0.0005),
+    ("fast", True): Budget("stack_fast", 1, 2**20, 1_000_000, 6e-3, 2**18, 0.0002),
+    ("normal", True): Budget("stack", 1, 2**20, 1_500_000, 3e-3, 2**19, 0.0002),
+    ("best", True): Budget("stack", 8, 2**21, 3_000_000, 2e-3, 2**20, 0.0002),
 }
 """By effort, and by whether neighbouring planes are used."""
 

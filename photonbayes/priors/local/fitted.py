@@ -95,7 +95,7 @@ class FittedLocalPrior:
         chance = np.clip(hit / (hit + miss), 1e-7, 1 - 1e-6)
         variance = (1 - chance) ** 2 * hit_variance + chance**2 * miss_variance
         trials = np.maximum(chance * (1 - chance) / variance, 1)
-        return chance * trials, (1 - chance) * trials + 0.5
+        return chance * trials, np.maximum((1 - chance) * trials, 1)
 
 
 def polarities(counts: Block) -> list[Block]:

@@ -62,10 +62,13 @@ class LocalPrior:
             raise InputError("Every pixel that was sampled is NaN or masked, so there is nothing to fit.")
         context = Context.of(parts, network.layout)
         binary = any(block.binary for block in samples)
-        schedule = budget.schedule(known.size) if known.min() < known.max() else budget.schedule(0)
+        scenes = 1 if axes else len({(id(part.block), *part.corner[:2]) for part in parts})
+        schedule = budget.schedule(known.size if known.min() < known.max() else 0, scenes)
         network = tune(network, context, counts, schedule, binary, lambda done: progress(0.9 * done))
         level = max(float(known.mean(dtype=float)), 0)
-        adjustment = Adjustment(level, float(known.var(dtype=float)) + level**2, 0.6 / known.size)
+        adjustment = Adjustment(
+            level, float(known.var(dtype=float)) + level**2, 0.6 / known.size, budget.grain
+        )
         if not binary:
             adjustment = _balanced(adjustment, network, context, counts, budget.check)
         progress(1)
@@ -79,14 +82,15 @@ class LocalPrior:
 def _balanced(
     start: Adjustment, network: Network, context: Context, counts: np.ndarray, pixels: int
 ) -> Adjustment:
-    """Fit the tail, and the balance at which the posterior means add up to the counts."""
+    """Fit the grain, the tail, and the balance at which the posterior means add up to the counts."""
     chosen = np.sort(np.random.default_rng(0).permutation(len(counts))[: pixels // RUN])
     jobs = np.array_split(context.runs[chosen], -(-len(chosen) // RUNS_PER_JOB))
     predicted = np.concatenate(
         list(parallel_map(lambda runs: network.predict(context, 1, runs), jobs)), axis=1
     )
     seen = counts[chosen]
-    fitted = start.with_tail(*start.prior(predicted), seen)
+    fitted = start.with_grain(predicted, seen)
+    fitted = fitted.with_tail(*fitted.prior(predicted), seen)
 
     def surplus(balance: float) -> np.ndarray:
         trial = replace(fitted, balance=balance)

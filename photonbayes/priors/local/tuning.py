@@ -19,6 +19,12 @@ REPLICAS = 4
 that the result does not depend on the threads."""
 TILES = 8
 ROUND = 40
+PULL = 1.0
+"""Over the whole fit, the weights are drawn back towards their start by about e to this power."""
+LEAST_VARIANCE = 0.35
+"""The fit may lower the typical variance to this share. Lower means that the noise was overestimated."""
+PROBE = 512
+"""The runs on which the network is sounded before and after the fit."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +52,13 @@ def tune(
     shape = (REPLICAS, steps, TILES)
     picks = np.concatenate([runs.reshape(*shape, -1), rng.integers(8, size=(*shape, 1))], axis=-1)
     targets = np.hstack([counts, np.zeros((len(counts), 1), np.float32)])
+    probe = context.runs[runs[:PROBE]]
+    mean, variance, _ = network.predict(context, 1, probe)
+    # Counts teach little where their noise is large beside what the network does not know.
+    signal = float(variance.sum(dtype=float) / (mean + variance).sum(dtype=float))
     done = np.arange(steps) / steps
-    rates = schedule.rate * np.minimum((done + 1 / steps) * 10, 1 - done)
+    shares = np.minimum((done + 1 / steps) * 10, 1 - done)
+    rates = schedule.rate * min((signal / 0.1) ** 0.5, 1.5) * shares
     # Adam's running square starts at zero, which this allows for.
     rates = (rates * np.sqrt(1 - 0.99 ** np.arange(1, steps + 1))).astype(np.float32)
     # One yes or no cannot show how rates scatter, so binary frames leave the variance alone.
@@ -63,8 +74,13 @@ def tune(
     for first in range(0, steps, ROUND):
         list(parallel_map(advance, [(replica, slice(first, first + ROUND)) for replica in range(REPLICAS)]))
         states[:] = states.mean(0)
+        pull = np.expm1(-PULL * shares[first : first + ROUND].sum() / shares.sum())
+        states[:, 0] += np.float32(pull) * (states[0, 0] - network.weights)
         progress(min((first + ROUND) / steps, 1))
-    return replace(network, weights=states[0, 0].copy())
+    tuned = replace(network, weights=states[0, 0].copy())
+    change = float(np.mean(np.log(tuned.predict(context, 1, probe)[1] / variance)))
+    tuned.matrices(tuned.weights)[-1][1, 0] += max(np.log(LEAST_VARIANCE) - change, 0)  # The variance's bias.
+    return tuned
 
 
 def draw_runs(rng: np.random.Generator, context: Context, counts: np.ndarray, size: int) -> np.ndarray:
@@ -77,7 +93,7 @@ def draw_runs(rng: np.random.Generator, context: Context, counts: np.ndarray, si
         context.pool[at + SMALL_PATCHES * area + dy * pitch + dx] for dy in (-2, 2) for dx in (2, 7, 12)
     ]
     brightness = np.sum(np.nan_to_num(patches) ** 2, axis=0, dtype=float)
-    shares = ((brightness / (brightness.mean() + 1e-9)) ** 0.7 + 0.2) * ~np.isnan(counts).all(1)
+    shares = ((brightness / (brightness.mean() + 1e-9)) ** 0.5 + 0.2) * ~np.isnan(counts).all(1)
     ends = np.cumsum(shares)
     return rng.permutation(np.searchsorted(ends, (np.arange(size) + 0.5) * (ends[-1] / size)))
 

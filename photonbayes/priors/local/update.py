@@ -15,6 +15,10 @@ from ...jit import kernel
 
 OUTLIER = 3.0
 """Within this many standard deviations of the prediction the tail has no say."""
+FLAT = 0.1
+"""The network's variance over mean at which a context is half way to flat."""
+GRAIN_DOUBT = 0.01
+"""How far the grain is expected to lie from its first guess."""
 USUAL_TAIL = 30.0
 """The tail's mean, in photons above the prediction, until the data shows another."""
 
@@ -28,6 +32,8 @@ class Adjustment:
     scatter: float
     floor: float
     """The least prior mean: N dark pixels cannot show that the rate is below about 1/N."""
+    grain: float = 0.0
+    """What is added to variance over mean where the network sees nothing but a flat background."""
     balance: float = 0.0
     """The relative change of the dim prior means that conserves the total light."""
     tail_weight: float = 1e-5
@@ -52,6 +58,19 @@ class Adjustment:
         )
         return out
 
+    def with_grain(self, predicted: np.ndarray, counts: np.ndarray) -> Adjustment:
+        """Raise the grain by weighted least squares on the scatter that is left. It is never lowered."""
+        mean, variance = self.prior(predicted)
+        spread, square = mean + variance, (counts - mean) ** 2
+        effect = mean / (1 + variance / (FLAT * mean)) / spread
+        # One photon is never an outlier, however dark it is. Spikes and missing pixels drop out here.
+        usable = square < 16 * spread + 6
+        excess, effect = ((square - counts - variance) / spread)[usable], effect[usable]
+        precision = np.sum(effect * effect, dtype=float) / 2 + GRAIN_DOUBT**-2
+        return replace(
+            self, grain=self.grain + max(float(np.sum(excess * effect, dtype=float) / 2 / precision), 0)
+        )
+
     def with_tail(self, mean: np.ndarray, variance: np.ndarray, counts: np.ndarray) -> Adjustment:
         """Fit the tail by expectation-maximisation, with one imagined spike that keeps it from vanishing."""
         pixels = np.count_nonzero(~np.isnan(counts))
@@ -70,10 +89,11 @@ class Adjustment:
 
 @kernel
 def _adjust(out: np.ndarray, predicted: np.ndarray, settings: np.ndarray) -> None:
-    level, scatter, floor, balance = settings[0], settings[1], settings[2], settings[3]
+    level, scatter, floor, grain, balance = settings[:5]
     one, dim = np.float32(1), np.float32(20) * level + floor
     for i in range(out.shape[1]):
         mean, variance = predicted[0, i], predicted[1, i]
+        variance += grain * mean * mean / (mean + np.float32(1 / FLAT) * variance)
         factor = one + balance * dim / (dim + mean)
         alone = max(one - predicted[2, i] * np.float32(1 / 8), np.float32(0)) ** 2
         mean = (one - alone) * mean * factor + alone * level + floor

@@ -16,6 +16,8 @@ from .tiles import small_tiles
 _MOST_COUNTS = 1e7
 """Float32 holds no larger counts, and large floats are all whole numbers."""
 _USUAL_ZEROS = (0.0, 32768.0, -32768.0)
+_SURE = np.log(1e7)
+"""The log of the odds against chance from which levels on a comb are believed."""
 
 
 def true_counts(windows: Sequence[Window], values: np.ndarray) -> Camera | None:
@@ -26,6 +28,9 @@ def true_counts(windows: Sequence[Window], values: np.ndarray) -> Camera | None:
         return None
     if values.max() == 1 and _is_binary(windows):
         return Camera(binary=True)
+    levels = np.unique(values[:: values.size // 512 + 1])
+    if len(levels) > 2 and (len(levels) - 1) * np.log(_common_step(levels)) > _SURE:
+        return None
     return Camera() if _are_counts(windows, textured=True) else None
 
 
@@ -80,7 +85,8 @@ def _is_binary(windows: Sequence[Window]) -> bool:
 def _candidates(values: np.ndarray) -> Iterator[tuple[float, float]]:
     """Gains and zeros that would make the values whole numbers."""
     levels, pixels = np.unique(values[:: values.size // 2**17 * 2 + 1], return_counts=True)
-    if len(levels) < 2 or pixels.sum() < max(4 * len(levels), 32):
+    # A few levels fit some comb by chance, unless each is hit many times.
+    if len(levels) < 2 or (len(levels) < 7 and pixels.sum() < 32):
         return
     comb = _rounded_comb(levels, pixels) or _exact_comb(levels)
     if comb is None:
@@ -96,10 +102,19 @@ def _candidates(values: np.ndarray) -> Iterator[tuple[float, float]]:
     yield from ((gain, zero) for zero in zeros if (gain, zero) != (1, 0) and lowest - zero < 3e4 * gain)
 
 
+def _common_step(levels: np.ndarray) -> int:
+    return int(np.gcd.reduce(np.diff(levels).astype(np.int64)))
+
+
 def _exact_comb(levels: np.ndarray) -> tuple[float, float, float] | None:
     """The spacing of the levels, the first one, and how far off a level may be."""
     gaps = np.diff(levels)
-    teeth = np.cumsum(np.rint(gaps / gaps[gaps < 1.5 * gaps.min()].mean()))
+    gain = gaps.min() if np.any(levels % 1) or np.abs(levels).max() > 2**53 else _common_step(levels)
+    # Narrow gaps give the spacing well enough to count the teeth in wider ones.
+    for widest in gaps.min() * 1.5 * 3.0 ** np.arange(8):
+        narrow = gaps[gaps < widest]
+        gain = narrow.sum() / np.rint(narrow / gain).sum()
+    teeth = np.cumsum(np.rint(gaps / gain))
     gain = (levels[-1] - levels[0]) / teeth[-1]
     fits = teeth[-1] < 1e6 and np.abs(levels[1:] - levels[0] - gain * teeth).max() < 0.02 * gain
     return (float(gain), float(levels[0]), 0.05 * gain) if fits else None

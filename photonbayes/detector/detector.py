@@ -13,6 +13,7 @@ from ..blocks import Block, Halo, Region, shifted
 from ..errors import InputError
 from .camera import Camera, Setting
 from .fill import RUN, filled
+from .light import LIGHT_REACH, infer_keeping_light
 from .sample import check_values, mask_part
 from .shared import extra_halo, infer_whitened, whitened
 from .whitening import Whitening
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 Units = Literal["input", "photons"]
 Source = Literal["counts", "estimated", "given", "calibrated"]
 
-_PLAIN = ("source", "gain_error", "fill", "defects", "grain")
+_PLAIN = ("source", "gain_error", "fill", "defects", "grain", "copies", "pedestal")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +43,17 @@ class Detector:
     """A map of the frame, True at pixels that are hot, dead or too noisy."""
     grain: float = 0.0
     """The share of the estimated noise variance that may be the scene's. It widens the posterior."""
+    copies: float = 1.0
+    """How many times over the image holds each photon of a given camera: about 4 for a demosaiced red."""
+    pedestal: bool = False
+    """Whether the zero lies so far below all values that the counts are mostly that distance."""
     mask: np.ndarray | None = None
     """The user's mask, with four axes that each have the volume's length or 1. True leaves a pixel out."""
 
     @property
     def halo(self) -> Halo:
         """What `counts` and `posterior` need around a region, on top of the prior's halo."""
-        reach = np.full(2, 0 if self.fill is None else RUN - 1)
+        reach = np.full(2, 0 if self.fill is None else RUN - 1) + self.pedestal * LIGHT_REACH
         if self.whitening is not None:
             reach += extra_halo(self.whitening)
         return ((0, 0), (0, 0), *((int(pixels), int(pixels)) for pixels in reach))
@@ -102,8 +107,12 @@ class Detector:
             factor = 1 / np.sqrt(1 + (self.grain * rates.beta) ** 2)
             return replace(rates, alpha=rates.alpha * factor, beta=rates.beta * factor)
 
+        def unshared(counts: Block) -> Gamma:
+            whitening = self.whitening
+            return widened(counts) if whitening is None else infer_whitened(counts, whitening, widened)
+
         counts = self.counts(block, whiten=False)
-        return widened(counts) if self.whitening is None else infer_whitened(counts, self.whitening, widened)
+        return infer_keeping_light(counts, unshared) if self.pedestal else unshared(counts)
 
     def affine(self, region: Region = (slice(None),) * 4, units: Units = "input") -> tuple[Setting, Setting]:
         """Scale and shift such that `value = scale * rate + shift`: numbers, or maps of the region's Y, X."""
@@ -119,7 +128,7 @@ class Detector:
             value[region[-2:]] if isinstance(value, np.ndarray) else value
             for value in (self.camera.gain, self.camera.offset, self.camera.excess_noise)
         )
-        scale, shift = excess**2, -self._read_variance / excess**2
+        scale, shift = self.copies * excess**2, -self._read_variance / excess**2
         return (scale, shift) if units == "photons" else (gain * scale, gain * shift + offset)
 
     def sum_variance(self, pixels: np.ndarray) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..blocks import Block, Region, shifted
 from ..jit import kernel
 
 
@@ -19,6 +20,15 @@ def correlate(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def box_mean(values: np.ndarray, radius: int) -> np.ndarray:
     line = np.full((1, 2 * radius + 1), 1 / (2 * radius + 1))
     return correlate(correlate(values, line), line.T)
+
+
+def widened_core(block: Block, margin: tuple[int, int]) -> tuple[Region, Region]:
+    """The core with a filter's margin along Y and X, as far as the block goes, and the core within that."""
+    wider = tuple(
+        slice(max(part.start - pixels, 0), min(part.stop + pixels, length))
+        for part, pixels, length in zip(block.core, (0, 0, *margin), block.values.shape, strict=True)
+    )
+    return wider, shifted(block.core, [-part.start for part in wider])
 
 
 @kernel

@@ -74,12 +74,8 @@ def _examine(windows: Sequence[Window], given: Detector | None) -> Detector:
         windows if fill is None else [window.without(filled(window.values, fill)) for window in windows]
     )
     found = _complete(unfilled, given) if given else _estimate(unfilled)
-    dark = (
-        found.source != "estimated"
-        and np.all(found.camera.offset == fill)
-        and not np.any(found.camera.read_noise)
-    )
-    if dark:
+    noiseless = found.source != "estimated" and not np.any(found.camera.read_noise)
+    if noiseless and fill is not None and np.all(found.camera.offset <= fill):
         fill = find_fill(windows, moving=True)
     if saturation is not None and saturation > np.median(found.camera.offset):
         found = replace(found, camera=replace(found.camera, saturation=saturation))
@@ -102,7 +98,9 @@ def _estimate(windows: Sequence[Window]) -> Detector:
         room = max(room, line.gain * max(map(whitening.undershoot, planes)))
     paired = 2 * sum(len(window.values) > 1 for window in windows) > len(windows)
     grain = _GRAIN_IN_STACKS if paired else _GRAIN_IN_FRAMES
-    return Detector(Camera(line.gain, line.zero - room), "estimated", line.gain_error, whitening, grain=grain)
+    camera = Camera(line.gain, line.zero - room)
+    pedestal = bool(values.min() - camera.offset > 3 * (values.mean() - values.min()))
+    return Detector(camera, "estimated", line.gain_error, whitening, grain=grain, pedestal=pedestal)
 
 
 def _complete(windows: Sequence[Window], given: Detector) -> Detector:
@@ -123,5 +121,10 @@ def _complete(windows: Sequence[Window], given: Detector) -> Detector:
     weights = scatter.weights(np.maximum(scatter.mean, 0), 1)
     if weights @ scatter.variance > 0.96 * weights @ scatter.mean:
         return given
-    cepstrum = estimate_noise(counts)[1]
-    return given if cepstrum is None else replace(given, whitening=Whitening(cepstrum))
+    line, cepstrum = estimate_noise(counts)
+    if cepstrum is None:
+        return given
+    # Mixing pixels leaves the noise of a large sum as it was. Making new ones, as demosaicing does, adds.
+    level = np.maximum(scatter.mean.mean(), 1e-3)
+    copies = max(float(line.variance(level) / level), 1.0)
+    return replace(given, whitening=Whitening(cepstrum), copies=copies)

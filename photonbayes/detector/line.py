@@ -27,6 +27,8 @@ class Scatter:
     pixels: int
     leeway: float
     """By what factor the coarse variance may exceed the expected one before texture is suspected."""
+    level: np.ndarray
+    """The variance that counts would have. The finest detail hardly sees the light at a tile's rim."""
 
     @classmethod
     def of(cls, tiles: Tiles, spectrum: np.ndarray | None = None) -> Scatter:
@@ -42,7 +44,7 @@ class Scatter:
         variance, coarse_variance = (tiles.power @ bands).T
         # Motion correction smooths each frame differently, and differences hold little texture anyway.
         leeway = 3 if tiles.paired and spectrum.min() < 0.8 else 1
-        return cls(tiles.mean, variance, coarse_variance, len(fine), tiles.pixels, leeway)
+        return cls(tiles.mean, variance, coarse_variance, len(fine), tiles.pixels, leeway, tiles.level(fine))
 
     def typical(self) -> np.ndarray:
         """For each tile, the median variance of those of about its brightness."""

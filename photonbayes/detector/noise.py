@@ -8,6 +8,7 @@ import numpy as np
 
 from .line import Line, Scatter, fit_line
 from .power import Power
+from .rounding import unrounded
 from .sample import Window, finite_values
 from .spectrum import fit_cepstrum, in_tiles, shared_axes
 from .tiles import Tiles, cut_tiles, small_tiles
@@ -25,11 +26,13 @@ def estimate_noise(windows: Sequence[Window]) -> tuple[Line, np.ndarray | None]:
     line = fit_line(scatter, small.flat)
     pixels = sum(window.values[0].size for window in windows)
     large = cut_tiles(windows, _SIDE, overlapping=pixels < 2**17)
-    if len(large) < _FEWEST_TILES or min(large.shape) < 8:
-        return line, None
-    if line.dilution > 0.03:
-        line = min(line, fit_line(Scatter.of(large), small.flat), key=lambda line: line.gain_error)
-    return _with_sharing(large, line, small.flat)
+    if len(large) >= _FEWEST_TILES and min(large.shape) >= 8:
+        if line.dilution > 0.03:
+            line = min(line, fit_line(Scatter.of(large), small.flat), key=lambda line: line.gain_error)
+        line, cepstrum = _with_sharing(large, line, small.flat)
+        if cepstrum is not None:
+            return line, cepstrum
+    return unrounded(line, scatter, finite_values(windows)), None
 
 
 def _with_sharing(tiles: Tiles, line: Line, flat: np.ndarray) -> tuple[Line, np.ndarray | None]:

@@ -14,6 +14,12 @@ from .tiles import Tiles
 _GROUPS = np.array([0.1, 0.3, 0.5, 0.7, 0.85, 0.95])
 _TOLERANCE = 1.13
 """Dead time and afterpulses take real counters this far from a variance equal to the mean."""
+_GRAIN = 0.15
+"""The grain that a scene may have, as a share of its mean brightness."""
+_MOST_GRAIN = 1.5
+"""Beyond this variance over mean in the brightest parts, a photomultiplier is likelier than grain."""
+_NO_LINE = 30
+"""A misfit at which the variances are no camera's."""
 
 
 def histogram_fits(counts: np.ndarray) -> bool:
@@ -44,24 +50,35 @@ def dispersion_fits(scatter: Scatter, *, reaches_zero: bool, textured: bool) -> 
         return False
     # Sharp structure has more coarse detail than fine. So has shared noise, but that is the same in
     # every tile, and does not leave the dark ones with exactly the variance of counts.
-    explained = detailed & (uneven | (len(ratio) > 2 and ratio[:2].max() < _TOLERANCE))
+    exact_in_dark = len(ratio) > 2 and ratio[:2].max() < _TOLERANCE
+    explained = detailed & (uneven | exact_in_dark)
     mean, ratio, error = mean[~explained], ratio[~explained], error[~explained]
     if not np.any(np.cbrt(ratio / _TOLERANCE) > 1 + 4.5 * error / 3):
         return True
-    # Most real scenes have a grain of their own, which matters less the brighter they are.
-    if reaches_zero and ratio.max() < 1.6 and ratio[-2:].min() < 1.25:
+    if reaches_zero and _is_grain(mean, ratio, float(scatter.mean.mean())):
         return True
     if not textured:
         return False
     scale = 1 / (ratio * np.hypot(error, 0.08))
     as_texture = _misfit(mean[:, None] * scale[:, None], (ratio - 1) * scale)
     as_camera = _misfit(np.column_stack([scale, scale / mean]), ratio * scale)
+    if exact_in_dark and as_camera > _NO_LINE:
+        return True
     return as_texture < as_camera + (4 if reaches_zero else -4)
+
+
+def _is_grain(mean: np.ndarray, ratio: np.ndarray, overall: float) -> bool:
+    """Whether the excess is no more than the grain that real scenes have, which shows with more photons."""
+    brightest = ratio[-2:].min()
+    slight = brightest < 1.25 and ratio.max() < 1.6
+    allowed = 1 + _GRAIN**2 * overall * np.maximum(overall / mean, 1)
+    # The brightest group may hold sharp structure as well.
+    return bool(slight or (brightest < min(allowed[-1], _MOST_GRAIN) and np.all((ratio < allowed)[:-1])))
 
 
 def _by_brightness(scatter: Scatter) -> tuple[np.ndarray, ...]:
     """Per group of tiles: mean, variance over mean, its relative error, and two signs of structure."""
-    expected = np.maximum(scatter.mean, 1e-9)
+    expected = np.maximum(scatter.level, 1e-9)
     weights = scatter.weights(expected, 1) * (expected + 0.3) ** 2
     order = np.argsort(expected)
     cuts = (

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..blocks import Block, region_shape, shifted
+from ..blocks import Block, region_shape
+from .filters import widened_core
 from .whitening import Whitening
 
 if TYPE_CHECKING:
@@ -31,12 +32,7 @@ def whitened(counts: Block, whitening: Whitening) -> Block:
 
 def infer_whitened(counts: Block, whitening: Whitening, infer: Callable[[Block], Gamma]) -> Gamma:
     """The rates of the core, in the image's own pixels. A halved image is inferred in all four phases."""
-    wider = tuple(
-        slice(max(part.start - margin, 0), min(part.stop + margin, length))
-        for part, margin, length in zip(
-            counts.core, (0, 0, *whitening.margin), counts.values.shape, strict=True
-        )
-    )
+    wider, core = widened_core(counts, whitening.margin)
     white = replace(counts, values=whitening.apply(counts.values, counts.origin), core=wider)
     mean, variance = np.empty((2, *region_shape(wider)), np.float32)
     stride = whitening.stride
@@ -44,7 +40,6 @@ def infer_whitened(counts: Block, whitening: Whitening, infer: Callable[[Block],
         rates = infer(_phase(white, stride, y, x))
         mean[..., y::stride, x::stride] = rates.mean / stride**2
         variance[..., y::stride, x::stride] = rates.variance / stride**4
-    core = shifted(counts.core, [-part.start for part in wider])
     return rates.from_moments(*whitening.undo(mean, variance, core))
 
 

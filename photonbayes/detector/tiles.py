@@ -25,6 +25,8 @@ class Tiles:
     """How many tiles are worth one independent tile."""
     paired: bool
     """Whether the power is that of differences between planes."""
+    values: np.ndarray
+    """As [tile, pixel], averaged over a pair of planes."""
 
     def __len__(self) -> int:
         return len(self.mean)
@@ -41,6 +43,12 @@ class Tiles:
     @property
     def radius(self) -> np.ndarray:
         return np.hypot(*self.frequencies)
+
+    def level(self, band: np.ndarray) -> np.ndarray:
+        """Each tile's mean, with its pixels weighted as they are in the power of these frequencies."""
+        rows, columns = (cosine_basis(length) ** 2 for length in self.shape)
+        y, x = np.unravel_index(band, self.shape)
+        return self.values @ (rows[y].T @ columns[x]).ravel() / len(band)
 
 
 def cut_tiles(windows: Sequence[Window], side: int, *, overlapping: bool = False) -> Tiles:
@@ -60,12 +68,12 @@ def cut_tiles(windows: Sequence[Window], side: int, *, overlapping: bool = False
         usable = varies & _varies(second) & _varies(first - second)
         if 2 * usable.sum() > varies.sum():
             first, second, flat = first[usable], second[usable], first[~varies, 0]
-            mean = (first.mean(1) + second.mean(1)) / 2
-            return Tiles(mean, _power(first - second, shape) / 2, shape, flat, overlap, paired=True)
+            values, power = (first + second) / 2, _power(first - second, shape) / 2
+            return Tiles(values.mean(1), power, shape, flat, overlap, paired=True, values=values)
     values = np.concatenate([plane for cut in cuts for plane in cut])
     varies = _varies(values)
     values, flat = values if varies.all() else values[varies], values[~varies, 0]
-    return Tiles(values.mean(1), _power(values, shape), shape, flat, overlap, paired=False)
+    return Tiles(values.mean(1), _power(values, shape), shape, flat, overlap, paired=False, values=values)
 
 
 def small_tiles(windows: Sequence[Window]) -> Tiles:
@@ -73,7 +81,7 @@ def small_tiles(windows: Sequence[Window]) -> Tiles:
     for side in (8, 4, 2):
         tiles = cut_tiles(windows, side)
         found = len(tiles) + len(tiles.flat)
-        if found >= 256 or 4 * found * tiles.pixels >= sum(np.isfinite(w.values[0]).sum() for w in windows):
+        if found >= 256 or 8 * found * tiles.pixels >= sum(np.isfinite(w.values[0]).sum() for w in windows):
             break
     return tiles
 

@@ -11,7 +11,7 @@ from scipy import integrate, stats
 from photonbayes.blocks import Block
 from photonbayes.priors.local import kernels
 from photonbayes.priors.local.context import Context, pieces
-from photonbayes.priors.local.efforts import along, shipped
+from photonbayes.priors.local.efforts import BUDGETS, along, shipped
 from photonbayes.priors.local.layout import PILOT, SIDES, SUPPORT, Layout
 from photonbayes.priors.local.network import Network, shapes
 from photonbayes.priors.local.update import Adjustment
@@ -176,3 +176,8 @@ def test_the_update_has_the_moments_of_the_exact_mixture(mean, variance, count):
     mass, first, second = (integrate.trapezoid(density * rate**k, rate) for k in range(3))
     assert alpha / beta == pytest.approx(first / mass, rel=1e-4)
     assert alpha / beta**2 == pytest.approx(second / mass - (first / mass) ** 2, rel=1e-3)
+
+
+@pytest.mark.parametrize("stack", [False, True])
+def test_the_networks_of_all_efforts_reach_equally_far(stack):
+    assert len({shipped(budget.weights).layout.halo for (_, s), budget in BUDGETS.items() if s == stack}) == 1

@@ -70,6 +70,11 @@ class Context:
     runs: np.ndarray
     """[run, (start of the piece, first pixel in the first map, row length, map size)], row by row."""
 
+    def read(self, index: int, dy: int, columns: np.ndarray) -> np.ndarray:
+        """One map, so many rows below each run and at these pixels along it: [run, column]."""
+        _, at, pitch, size = self.runs.T
+        return self.pool[(at + index * size + dy * pitch)[:, None] + columns]
+
     @staticmethod
     def size(part: Piece, layout: Layout) -> int:
         """How much of the pool a piece takes."""

@@ -88,11 +88,8 @@ def draw_runs(rng: np.random.Generator, context: Context, counts: np.ndarray, si
 
     Brightness is read from the rows above and below: choosing by a run's own counts would bias the fit.
     """
-    _, at, pitch, area = context.runs.T
-    patches = [
-        context.pool[at + SMALL_PATCHES * area + dy * pitch + dx] for dy in (-2, 2) for dx in (2, 7, 12)
-    ]
-    brightness = np.sum(np.nan_to_num(patches) ** 2, axis=0, dtype=float)
+    patches = np.hstack([context.read(SMALL_PATCHES, dy, np.array([2, 7, 12])) for dy in (-2, 2)])
+    brightness = np.nansum(patches**2, axis=1, dtype=float)
     shares = ((brightness / (brightness.mean() + 1e-9)) ** 0.5 + 0.2) * ~np.isnan(counts).all(1)
     ends = np.cumsum(shares)
     return rng.permutation(np.searchsorted(ends, (np.arange(size) + 0.5) * (ends[-1] / size)))

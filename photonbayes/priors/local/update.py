@@ -7,7 +7,7 @@ what only one pixel shows. The update is exact, and a gamma is then matched to i
 from __future__ import annotations
 
 import math
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -17,8 +17,6 @@ OUTLIER = 3.0
 """Within this many standard deviations of the prediction the tail has no say."""
 FLAT = 0.1
 """The network's variance over mean at which a context is half way to flat."""
-GRAIN_DOUBT = 0.01
-"""How far the grain is expected to lie from its first guess."""
 USUAL_TAIL = 30.0
 """The tail's mean, in photons above the prediction, until the data shows another."""
 
@@ -57,34 +55,6 @@ class Adjustment:
             self.tail_scale,
         )
         return out
-
-    def with_grain(self, predicted: np.ndarray, counts: np.ndarray) -> Adjustment:
-        """Raise the grain by weighted least squares on the scatter that is left. It is never lowered."""
-        mean, variance = self.prior(predicted)
-        spread, square = mean + variance, (counts - mean) ** 2
-        effect = mean / (1 + variance / (FLAT * mean)) / spread
-        # One photon is never an outlier, however dark it is. Spikes and missing pixels drop out here.
-        usable = square < 16 * spread + 6
-        excess, effect = ((square - counts - variance) / spread)[usable], effect[usable]
-        precision = np.sum(effect * effect, dtype=float) / 2 + GRAIN_DOUBT**-2
-        return replace(
-            self, grain=self.grain + max(float(np.sum(excess * effect, dtype=float) / 2 / precision), 0)
-        )
-
-    def with_tail(self, mean: np.ndarray, variance: np.ndarray, counts: np.ndarray) -> Adjustment:
-        """Fit the tail by expectation-maximisation, with one imagined spike that keeps it from vanishing."""
-        pixels = np.count_nonzero(~np.isnan(counts))
-        far = (counts - mean) ** 2 > OUTLIER**2 * (mean + variance)
-        mean, variance, counts = mean[far], variance[far], counts[far]
-        fitted = replace(self, tail_weight=1e-4)
-        for _ in range(8):
-            share = fitted.posterior(mean, variance, counts)[2]
-            spikes = float(share.sum()) + 1
-            height = float(np.sum(share * np.maximum(counts - mean, 0))) + USUAL_TAIL
-            fitted = replace(
-                self, tail_weight=min(spikes / (pixels + 1e4), 0.2), tail_scale=max(height / spikes, 5)
-            )
-        return fitted
 
 
 @kernel

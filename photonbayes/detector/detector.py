@@ -144,6 +144,7 @@ class Detector:
             summary |= dict.fromkeys(("offset", "read_noise", "excess_noise"))
         return summary | {
             "shared_noise": None if self.whitening is None else self.whitening.summary(),
+            "copies": self.copies,
             "fill": self.fill,
             "defects": 0 if self.defects is None else int(self.defects.sum()),
         }

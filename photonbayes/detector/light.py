@@ -1,8 +1,8 @@
 """Keeping the light of an image that sits on a high pedestal.
 
-A prior keeps the sum of the counts to about a part in a thousand. Where nearly all of that sum is the distance
-down to an estimated zero, this is several per cent of the signal. So what the rates lack of the counts is
-given back, spread too widely to bring noise with it.
+A prior keeps the sum of the counts to about a part in a thousand. Where nearly all of that sum is the
+distance down to an estimated zero, this is several per cent of the signal. So what the rates lack of the
+counts is given back, spread too widely to bring noise with it.
 """
 
 from __future__ import annotations

@@ -44,7 +44,8 @@ class Scatter:
         variance, coarse_variance = (tiles.power @ bands).T
         # Motion correction smooths each frame differently, and differences hold little texture anyway.
         leeway = 3 if tiles.paired and spectrum.min() < 0.8 else 1
-        return cls(tiles.mean, variance, coarse_variance, len(fine), tiles.pixels, leeway, tiles.level(fine))
+        level = tiles.values @ tiles.shares[fine].mean(0)
+        return cls(tiles.mean, variance, coarse_variance, len(fine), tiles.pixels, leeway, level)
 
     def typical(self) -> np.ndarray:
         """For each tile, the median variance of those of about its brightness."""

@@ -38,7 +38,8 @@ def spectrum_fits(tiles: Tiles) -> bool:
     """False if some frequency has less power than shot noise gives to all, as after any smoothing."""
     total = tiles.mean.sum()
     error = np.sqrt(2 * np.sum(tiles.mean * (tiles.mean + 0.1))) / total
-    return bool(np.cbrt(1.3 * tiles.power.sum(0)[1:].min() / total) > 1 - 5.5 * error / 3)
+    ratios = tiles.power.sum(0) / np.maximum(tiles.shares @ tiles.values.sum(0), 1e-9)
+    return bool(np.cbrt(1.3 * ratios[1:].min()) > 1 - 5.5 * error / 3)
 
 
 def dispersion_fits(scatter: Scatter, *, reaches_zero: bool, textured: bool) -> bool:
@@ -51,7 +52,8 @@ def dispersion_fits(scatter: Scatter, *, reaches_zero: bool, textured: bool) -> 
     # Sharp structure has more coarse detail than fine. So has shared noise, but that is the same in
     # every tile, and does not leave the dark ones with exactly the variance of counts.
     exact_in_dark = len(ratio) > 2 and ratio[:2].max() < _TOLERANCE
-    explained = detailed & (uneven | exact_in_dark)
+    white_in_dark = ratio[0] < _TOLERANCE and not detailed[0]
+    explained = detailed & (uneven | exact_in_dark | white_in_dark)
     mean, ratio, error = mean[~explained], ratio[~explained], error[~explained]
     if not np.any(np.cbrt(ratio / _TOLERANCE) > 1 + 4.5 * error / 3):
         return True
@@ -59,12 +61,15 @@ def dispersion_fits(scatter: Scatter, *, reaches_zero: bool, textured: bool) -> 
         return True
     if not textured:
         return False
-    scale = 1 / (ratio * np.hypot(error, 0.08))
+    # A group with sharp edges, such as those of a filled border, follows neither law.
+    sharp = detailed[~explained]
+    scale = np.where(sharp & (np.sum(~sharp) >= 4), 0, 1 / (ratio * np.hypot(error, 0.08)))
     as_texture = _misfit(mean[:, None] * scale[:, None], (ratio - 1) * scale)
     as_camera = _misfit(np.column_stack([scale, scale / mean]), ratio * scale)
     if exact_in_dark and as_camera > _NO_LINE:
         return True
-    return as_texture < as_camera + (4 if reaches_zero else -4)
+    # An evenly lit image fits both alike. It is given the benefit only if the excess is modest.
+    return as_texture < as_camera + (4 if reaches_zero and ratio.min() < _MOST_GRAIN else -4)
 
 
 def _is_grain(mean: np.ndarray, ratio: np.ndarray, overall: float) -> bool:

@@ -1,7 +1,7 @@
 """The gain of counts that were scaled down and rounded, so that a grey level holds one, two or more of them.
 
-With too little read noise to blur it, rounding bends the mean-variance curve over its first few photons, and a
-line through it is up to a third too steep. The bent curve is known for each gain, so it is fitted instead.
+With too little read noise to blur it, rounding bends the mean-variance curve over its first few photons, and
+a line through it is up to a third too steep. The bent curve is known for each gain, so it is fitted instead.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ _MOST_GRAIN = 1.15
 
 def unrounded(line: Line, scatter: Scatter, values: np.ndarray) -> Line:
     """The line with a better gain, if whole values start at a floor and follow such a curve more closely."""
-    if not _GAINS[0] < line.gain < 1.3 or np.any(values % 1):
+    if not _GAINS[0] < line.gain < 1.3:
         return line
     floor = float(np.quantile(values, 0.005, method="higher"))
     if values.min() < floor - 1:

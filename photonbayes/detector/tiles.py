@@ -6,7 +6,7 @@ Noise reaches all frequencies and the optics do not, so this is where the two ca
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,11 +44,13 @@ class Tiles:
     def radius(self) -> np.ndarray:
         return np.hypot(*self.frequencies)
 
-    def level(self, band: np.ndarray) -> np.ndarray:
-        """Each tile's mean, with its pixels weighted as they are in the power of these frequencies."""
-        rows, columns = (cosine_basis(length) ** 2 for length in self.shape)
-        y, x = np.unravel_index(band, self.shape)
-        return self.values @ (rows[y].T @ columns[x]).ravel() / len(band)
+    def chosen(self, keep: np.ndarray) -> Tiles:
+        return replace(self, mean=self.mean[keep], power=self.power[keep], values=self.values[keep])
+
+    @property
+    def shares(self) -> np.ndarray:
+        """How much of each pixel's variance goes into the power, as [frequency, pixel]."""
+        return np.kron(*(cosine_basis(length) ** 2 for length in self.shape))
 
 
 def cut_tiles(windows: Sequence[Window], side: int, *, overlapping: bool = False) -> Tiles:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from photonbayes import Camera, PhotonBayesError
+from photonbayes import Camera, Gamma, PhotonBayesError
 from photonbayes.blocks import Block
 from photonbayes.detector import Detector, fit_detector, noise_curve
 from photonbayes.simulate.detectors import record
@@ -128,3 +128,27 @@ def test_the_noise_curve_exposes_a_wrong_camera(cells, volume):
     np.testing.assert_allclose(right.variance, camera.variance(right.mean), rtol=0.15)
     np.testing.assert_allclose(right.expected, camera.variance(right.mean), rtol=1e-5)
     assert wrong.variance[-1] / wrong.expected[-1] == pytest.approx(0.5, rel=0.15)
+
+
+@pytest.mark.parametrize("offset", [100, 101])
+@pytest.mark.parametrize("read_noise", [0, 0.3])
+@pytest.mark.parametrize("gain", [0.5, 0.7])
+def test_rounding_does_not_raise_a_gain_below_one(cells, find, gain, read_noise, offset):
+    detector = find(record(cells * 2, Camera(gain, offset, read_noise), seed=0))
+    assert detector.camera.gain == pytest.approx(gain, rel=0.12)
+
+
+def test_light_is_kept_where_the_zero_lies_far_below_the_values(cells, find, volume):
+    image = volume(np.random.default_rng(0).normal(1000 + 20 * cells, 1))
+    detector = find(image)
+    assert detector.pedestal
+
+    def slightly_dark(counts):
+        return Gamma(counts.values[counts.core], 1.002)
+
+    whole = detector.posterior(Block.read(image), slightly_dark).mean
+    scale, shift = detector.affine()
+    assert scale * whole.mean(dtype=float) + shift == pytest.approx(image.mean(), abs=0.002)
+    region = np.s_[0:1, 0:1, 100:120, 0:50]
+    part = detector.posterior(Block.read(image, region, detector.halo), slightly_dark)
+    np.testing.assert_allclose(part.mean, whole[region], 1e-6)

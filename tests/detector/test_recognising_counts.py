@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from photonbayes import Camera
 from photonbayes.detector import Detector
-from photonbayes.simulate.detectors import record
+from photonbayes.simulate import expose, record, scaled, scene
 
 PLAIN = Detector().summary()
 
@@ -62,3 +62,35 @@ def test_bright_frames_of_two_values_are_binary(cells, find, top):
 def test_real_counts_are_recognised(shared_data, find):
     for path in sorted((shared_data / "counts").glob("*.tif")):
         assert find(tifffile.imread(path)).summary() == PLAIN, path.name
+
+
+@pytest.mark.parametrize("kind", ["cells", "body", "fibres", "filaments", "spots", "tissue", "particles"])
+def test_simulated_counts_are_recognised_however_they_are_stored(find, kind):
+    rate = scene((6, 96, 96) if kind == "particles" else (128, 128), kind=kind, photons=1, seed=1)
+    for photons in (0.05, 0.5, 2, 100, 10_000):
+        counts = expose(rate, photons).astype(float)
+        assert find(counts).summary() == PLAIN
+        for gain, offset in ((16, 0), (1, 32768), (1 / counts.max(), 0)):
+            found = find(gain * counts + offset).summary()
+            assert found == PLAIN | {"gain": pytest.approx(gain, rel=1e-4), "offset": offset}, photons
+
+
+def test_a_comb_is_seen_where_no_level_repeats(find):
+    assert find(16 * expose(np.full((6, 9), 2000))).camera == Camera(16)
+
+
+def test_light_at_the_rims_of_tiles_is_not_taken_for_a_lack_of_noise(find):
+    rate = (0.1 + 20 * np.sin(np.pi * (np.arange(256) + 0.5) / 16) ** 16) * np.ones((256, 1))
+    assert find(expose(rate)).summary() == PLAIN
+
+
+@pytest.mark.parametrize("photons", [10, 30])
+def test_counts_of_real_scenes_with_a_grain_are_recognised(shared_data, find, photons):
+    for path in sorted((shared_data / "scenes").glob("*.tif")):
+        assert find(expose(scaled(tifffile.imread(path), photons))).summary() == PLAIN, path.name
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_evenly_lit_camera_without_an_offset_is_not_taken_for_counts(cells, find, seed):
+    image = record(3 + cells / 20, Camera(6, 0, 0.5), seed=seed, dtype="u2")
+    assert find(image).source == "estimated"

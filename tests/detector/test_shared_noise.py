@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from photonbayes import Camera, Gamma, infer
+from photonbayes import Camera, Gamma, infer, measure
 from photonbayes.blocks import Block
 from photonbayes.detector.filters import correlate
 from photonbayes.simulate.detectors import record, share
@@ -116,3 +116,25 @@ def test_ringing_adds_no_light_to_a_black_background(cells):
 def test_stripes_in_the_scene_are_not_taken_for_shared_noise(find):
     rate = np.random.default_rng(0).gamma(2, 20, 256) * np.ones((256, 1))
     assert find(record(rate, CAMERA, seed=0)).whitening is None
+
+
+@pytest.mark.parametrize(
+    ("sharing", "camera", "given"),
+    [("demosaic", CAMERA, True), ("bilinear", CAMERA, True), ("bilinear", Camera(), False)],
+)
+def test_sums_over_shared_noise_are_covered(cells, sharing, camera, given):
+    rate = cells[:128, :128] + 0.05
+    image = record(np.array([rate] * 24), camera, seed=0, sharing=sharing)
+    labels = np.kron(np.arange(1, 257).reshape(16, 16), np.ones((8, 8), int))
+    table = measure(image, labels, camera=camera if given else None)
+    truth = np.tile(camera.offset + camera.gain * rate.reshape(16, 8, 16, 8).mean((1, 3)).ravel(), 24)
+    assert np.mean((table["lower"] <= truth) & (truth <= table["upper"])) == pytest.approx(0.9, abs=0.07)
+
+
+def test_demosaicing_does_not_change_the_photons_of_a_given_camera(cells, find, volume):
+    image = record([cells * 8] * 2, CAMERA, seed=0, sharing="demosaic")
+    detector = find(image, CAMERA)
+    scale, shift = detector.affine(units="photons")
+    counts = detector.counts(Block.read(volume(image)), whiten=False).values
+    assert detector.copies == pytest.approx(4, rel=0.2)
+    assert scale * counts.mean() + shift == pytest.approx(8, rel=0.01)

@@ -2,7 +2,7 @@
 
     python scripts/pretrain.py [NAME ...]
 
-Each network takes 5 to 20 minutes on one core. It is fitted to predict true rates from fresh Poisson exposures. Every draw is
+Each network takes 3 to 20 minutes on one core. It is fitted to predict true rates from fresh Poisson exposures. Every draw is
 seeded; another processor rounds differently, and so ends at other weights of the same quality.
 """
 
@@ -49,6 +49,7 @@ class Design:
 
 # The grids of patches on the own plane, then on each slab of planes.
 DESIGNS = {
+    "frame_fast": Design(Layout.of((3, 2, 1, 0)), (32, 32, 32, 32, 32), 57_344),
     "frame": Design(Layout.of((4, 2, 1, 0)), (64, 32, 32, 32, 32, 32), 81_920),
     "frame_best": Design(Layout.of((5, 3, 1, 0)), (96, 64, 64, 64, 64), 61_440, 2.5e-3),
     "stack_fast": Design(

@@ -2,8 +2,8 @@
 
     python scripts/pretrain.py [NAME ...]
 
-Each network takes 3 to 20 minutes on one core. It is fitted to predict true rates from fresh Poisson exposures. Every draw is
-seeded; another processor rounds differently, and so ends at other weights of the same quality.
+Each network takes 3 to 20 minutes on one core. It is fitted to predict true rates from fresh Poisson
+exposures. Every draw is seeded; another processor rounds differently, and so ends at other weights.
 """
 
 from __future__ import annotations

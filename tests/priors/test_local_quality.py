@@ -6,6 +6,7 @@ from scipy import ndimage
 
 import photonbayes as pb
 from photonbayes.simulate import expose, scene
+from photonbayes.simulate.frames import roughened
 
 EFFORTS = ("fast", "normal", "best")
 
@@ -27,6 +28,7 @@ def test_scenes_beat_the_best_blur_and_are_covered():
     leads, coverages = [], []
     for seed, kind in enumerate(("cells", "body", "fibres", "filaments", "spots", "tissue")):
         rate = scene((160, 160), kind=kind, photons=(0.5, 2, 10)[seed % 3], seed=70_000 + seed)
+        rate = roughened(np.random.default_rng(seed), rate)  # No real specimen is perfectly smooth.
         counts = expose(rate, seed=seed)
         posterior = pb.infer(counts)
         blurs = (ndimage.gaussian_filter(counts.astype(float), width) for width in np.geomspace(0.5, 6, 12))
@@ -34,7 +36,7 @@ def test_scenes_beat_the_best_blur_and_are_covered():
         coverages.append(covered(posterior, rate).mean())
     assert min(leads) > -0.5  # A wide blur is close to ideal for the smoothest scenes.
     assert np.mean(leads) > 1
-    assert 0.86 < np.mean(coverages) < 0.96
+    assert 0.87 < np.mean(coverages) < 0.93
 
 
 @pytest.mark.parametrize("effort", ["fast", "normal"])

@@ -40,7 +40,7 @@ def fit_adjustment(
     excess = np.sum(plain - guess[chosen]) / share + np.sum(guess - photons)
     doubt = np.sum((plain - guess[chosen]) ** 2) * (1 - share) / share**2
     slope = np.sum(light(0.1) - plain) / 0.1 / share
-    balance = -excess * max(1 - doubt / (excess**2 + 1e-30), 0) / (slope + 1e-30)
+    balance = -_significant(excess, doubt) / (slope + 1e-30)
     return replace(fitted, balance=float(np.clip(balance, -0.9, 1)))
 
 
@@ -57,9 +57,13 @@ def _with_grain(start: Adjustment, predicted: np.ndarray, counts: np.ndarray) ->
     usable = square < 16 * spread + 6
     excess, effect = ((square - counts - variance) / spread)[usable], effect[usable]
     precision = np.sum(effect * effect, dtype=float) / 2 + GRAIN_DOUBT**-2
-    return replace(
-        start, grain=start.grain + max(float(np.sum(excess * effect, dtype=float) / 2 / precision), 0)
-    )
+    more = _significant(np.sum(excess * effect, dtype=float) / 2 / precision, 1 / precision)
+    return replace(start, grain=start.grain + max(more, 0))
+
+
+def _significant(estimate: float, variance: float) -> float:
+    """As much of an estimate as stands out of its own scatter."""
+    return float(estimate * max(1 - variance / (estimate**2 + 1e-30), 0))
 
 
 def _with_tail(start: Adjustment, predicted: np.ndarray, counts: np.ndarray) -> Adjustment:

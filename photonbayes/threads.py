@@ -7,11 +7,12 @@ aborts when two threads enter it, and OpenMP does not survive a fork.
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from numbers import Integral
 from typing import TypeVar
@@ -58,23 +59,39 @@ def thread_pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "photonbayes", initializer=_threads.set, initargs=(1,))
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on threads: results come in order, and only one more than the threads is ever pending."""
-    threads = thread_count()
-    if threads == 1 or (isinstance(items, list | tuple | range) and len(items) == 1):
-        for item in items:
-            stop_if_cancelled()
-            yield function(item)
-        return
-    pool = thread_pool(threads)
-    pending: deque[Future[Result]] = deque()
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map` for short items, on the calling thread and on helpers. Nothing still runs when it raises.
+
+    Each thread takes the next item itself, since waking a thread can take as long as an item does.
+    """
+    jobs = deque(enumerate(items))
+    results: dict[int, Result] = {}
+
+    def work() -> None:
+        try:
+            while jobs:
+                stop_if_cancelled()
+                try:
+                    place, item = jobs.popleft()
+                except IndexError:  # Another thread took the last one.
+                    return
+                results[place] = function(item)
+        finally:
+            jobs.clear()
+
+    count = min(thread_count(), len(jobs)) - 1
+    helpers = [_helpers(os.getpid()).submit(work) for _ in range(count)]
     try:
-        for item in items:
-            stop_if_cancelled()
-            pending.append(pool.submit(function, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        with use_threads(1 if helpers else None):
+            work()
     finally:
-        pool.shutdown(cancel_futures=True)
+        started = wait([helper for helper in helpers if not helper.cancel()]).done
+    for helper in started:
+        helper.result()
+    return [results[place] for place in range(len(results))]
+
+
+@functools.cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """Threads that start when they are first needed, and stay. A forked process gets its own."""
+    return thread_pool(1024)

@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import PurePath
 from typing import Any, NamedTuple, get_args
 
@@ -17,7 +18,7 @@ from ...errors import InputError
 from ...io.limits import listed
 from ...io.stack import Stack
 from ...io.volumes import StackVolume
-from ...threads import parallel_map
+from ...threads import parallel_map, thread_count
 from .estimates import Columns, rate_columns, ratio_columns
 from .footprint import Regions
 from .loading import regions_for
@@ -150,7 +151,8 @@ class Survey:
             for number, volume in enumerate(volumes)
             for first in range(0, length, step)
         )
-        return parallel_map(lambda task: self._piece(*task), tasks)
+        while batch := list(islice(tasks, 4 * thread_count())):  # A few at a time, to keep memory flat.
+            yield from parallel_map(lambda task: self._piece(*task), batch)
 
     def _piece(self, number: int, position: tuple[int, ...], frames: range) -> Piece:
         level, background = self.question.level, self.background

@@ -23,7 +23,7 @@ def fit_adjustment(
     """Fit on about so many of the pixels in `counts` [run, pixel]."""
     chosen = np.sort(np.random.default_rng(0).permutation(len(counts))[: pixels // RUN])
     jobs = np.array_split(context.runs[chosen], -(-len(chosen) // RUNS_PER_JOB))
-    predicted = np.concatenate(list(parallel_map(lambda runs: network.predict(context, 1, runs), jobs)), 1)
+    predicted = np.concatenate(parallel_map(lambda runs: network.predict(context, 1, runs), jobs), 1)
     seen = counts[chosen]
     fitted = _with_tail(_with_grain(start, predicted, seen), predicted, seen)
 

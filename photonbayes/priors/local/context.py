@@ -93,7 +93,7 @@ class Context:
             _maps(maps, part.block.values, part.complete, np.array(part.corner), layout.table, layout.margin)
             _list_runs(runs[rows[index] : rows[index + 1]], start, part.height, pitch, layout.margin)
 
-        list(parallel_map(fill, range(len(parts))))
+        parallel_map(fill, range(len(parts)))
         return cls(pool, runs)
 
 

@@ -131,5 +131,5 @@ def _assembled(counts: Block, compute: Callable[[Piece], tuple[np.ndarray, np.nd
         for target, runs in zip(out, compute(part), strict=True):
             target[shifted(part.region, back)] = runs.reshape(part.height, -1)[:, : part.width]
 
-    list(parallel_map(fill, list(pieces(counts))))
+    parallel_map(fill, pieces(counts))
     return out

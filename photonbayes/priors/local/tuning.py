@@ -23,7 +23,7 @@ PULL = 1.0
 """Over the whole fit, the weights are drawn back towards their start by about e to this power."""
 LEAST_VARIANCE = 0.35
 """The fit may lower the typical variance to this share. Lower means that the noise was overestimated."""
-PROBE = 512
+PROBE = 256
 """The runs on which the network is sounded before and after the fit."""
 
 
@@ -72,7 +72,7 @@ def tune(
         _adam(states[replica], picks[replica, part], rates[part], data)
 
     for first in range(0, steps, ROUND):
-        list(parallel_map(advance, [(replica, slice(first, first + ROUND)) for replica in range(REPLICAS)]))
+        parallel_map(advance, [(replica, slice(first, first + ROUND)) for replica in range(REPLICAS)])
         states[:] = states.mean(0)
         pull = np.expm1(-PULL * shares[first : first + ROUND].sum() / shares.sum())
         states[:, 0] += np.float32(pull) * (states[0, 0] - network.weights)

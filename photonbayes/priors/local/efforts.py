@@ -45,7 +45,7 @@ class Budget:
 
 
 BUDGETS: dict[tuple[Effort, bool], Budget] = {
-    ("fast", False): Budget("frame_fast", 1, 2**20, 22_000, 4e-3, 2**15, 0.005),
+    ("fast", False): Budget("frame_fast", 1, 2**20, 22_000, 4e-3, 2**15, 0.007),
     ("normal", False): Budget("frame", 2, 2**21, 750_000, 1.6e-3, 2**17, 0.0005),
     ("best", False): Budget("frame_best", 8, 2**22, 1_500_000, 1e-3, 2**20, 0.0005),
     ("fast", True): Budget("stack_fast", 1, 2**20, 1_000_000, 6e-3, 2**18, 0.0002),

@@ -18,6 +18,7 @@ import numpy as np
 from numpy.random import Generator
 from rich.progress import track
 from scipy import ndimage
+from soap import Soap
 from threadpoolctl import threadpool_limits
 
 from photonbayes.blocks import Block
@@ -25,7 +26,6 @@ from photonbayes.priors.local import kernels
 from photonbayes.priors.local.context import Context, Piece
 from photonbayes.priors.local.layout import Layout
 from photonbayes.priors.local.network import Network, shapes
-from photonbayes.priors.local.optimiser import Soap
 from photonbayes.simulate.frames import roughened
 from photonbayes.simulate.scenes import scene
 from photonbayes.simulate.stacks import eventful

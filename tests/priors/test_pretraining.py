@@ -13,7 +13,10 @@ from photonbayes.simulate import expose, scene
 
 @pytest.fixture(scope="module")
 def script():
-    return runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "pretrain.py"))
+    folder = Path(__file__).parents[2] / "scripts"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)  # As Python does for a script.
+        return runpy.run_path(str(folder / "pretrain.py"))
 
 
 def test_the_script_has_the_design_of_every_shipped_network(script):

@@ -39,8 +39,7 @@ class Budget:
         Few pixels get fewer and smaller steps, or the network would learn them by heart.
         """
         size = pixels / 512**2
-        each = size / scenes
-        share = max(scenes * min(each**0.5, 3 * each), min(size**0.5, 3 * size)) if size > 0.01 else 0
+        share = min((scenes * size) ** 0.5, 3 * size) if size > 0.01 else 0
         return Schedule(int(self.draws * min(share, MOST_SHARES)), self.rate * min(1, size**0.25))
 
 

@@ -52,7 +52,7 @@ class Block:
             for part, (before, after), length in zip(region, halo, volume.shape, strict=True)
         )
         origin = tuple(part.start for part in outer)
-        return cls(np.asarray(volume[outer]), shifted(region, [-start for start in origin]), origin)
+        return cls(np.asarray(volume[outer]), within(region, outer), origin)
 
     @property
     def region(self) -> Region:
@@ -62,6 +62,11 @@ class Block:
 
 def shifted(region: Region, steps: list[int] | tuple[int, ...]) -> Region:
     return tuple(slice(part.start + step, part.stop + step) for part, step in zip(region, steps, strict=True))
+
+
+def within(region: Region, outer: Region) -> Region:
+    """The region as an index into an array that holds `outer`."""
+    return shifted(region, [-part.start for part in outer])
 
 
 def region_shape(region: Region) -> tuple[int, ...]:

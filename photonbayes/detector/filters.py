@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..blocks import Block, Region, shifted
+from ..blocks import Block, Region, within
 from ..jit import kernel
 
 
@@ -28,7 +28,7 @@ def widened_core(block: Block, margin: tuple[int, int]) -> tuple[Region, Region]
         slice(max(part.start - pixels, 0), min(part.stop + pixels, length))
         for part, pixels, length in zip(block.core, (0, 0, *margin), block.values.shape, strict=True)
     )
-    return wider, shifted(block.core, [-part.start for part in wider])
+    return wider, within(block.core, wider)
 
 
 @kernel

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from ..blocks import Block, Halo, Region, Volume, shifted
+from ..blocks import Block, Halo, Region, Volume, within
+from .buffers import Excerpt
 from .steps import whole_cells, with_own_light
 from .tiling import added
 
@@ -36,7 +37,6 @@ class ChannelModel:
         cells = whole_cells(region, volume.shape)
         block = Block.read(volume, cells, self.halo)
         rates = detector.posterior(block, self.prior.posterior)
-        planes = Block.read(block.values, block.core, detector.halo)
-        origin = tuple(a + b for a, b in zip(planes.origin, block.origin, strict=True))
-        rates = with_own_light(rates, detector.counts(replace(planes, origin=origin), whiten=False))
-        return rates if cells == region else rates[shifted(region, [-part.start for part in cells])]
+        planes = Block.read(Excerpt(block.values, block.origin, volume.shape), cells, detector.halo)
+        rates = with_own_light(rates, detector.counts(planes, whiten=False))
+        return rates if cells == region else rates[within(region, cells)]

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..axes import Roles
 from ..bayes.gamma import Gamma
-from ..blocks import Region, region_shape, shifted
+from ..blocks import Region, region_shape, shifted, within
 from ..io.stack import Stack
 from ..io.volumes import StackVolume
 from ..threads import thread_count
@@ -109,7 +109,7 @@ class _MapSource:
         if summary is None:
             return np.broadcast_to(np.float32(0), region_shape(index))
         values = np.empty(region_shape(index), self.dtype)
-        roles, back = Roles.of(self.rates.stack.axes), [-part.start for part in index]
+        roles = Roles.of(self.rates.stack.axes)
 
         def as_volume(array: np.ndarray) -> np.ndarray:
             lengths = [1 if dim is None else array.shape[dim] for dim in roles.volume]
@@ -119,10 +119,10 @@ class _MapSource:
             piece, core = task
             place, gamma = piece.volume.index(core), piece.gamma
             if core != piece.core:
-                gamma = gamma[shifted(core, [-part.start for part in piece.core])]
+                gamma = gamma[within(core, piece.core)]
 
             readout = self.rates.readout[place]
-            out = as_volume(values[shifted(place, back)])
+            out = as_volume(values[within(place, index)])
             summary.fill(gamma, as_volume(readout.scale), as_volume(readout.shift), out)
 
         pixels = min(max(values.size // thread_count(), 2**16), 2**18)  # Parts that fit a core's cache.

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...bayes.gamma import Gamma
-from ...blocks import Block, region_shape, shifted
+from ...blocks import Block, region_shape, within
 from ...pipeline.scheduling import Meter, spread
 from ...priors.base import Effort, FittedPrior, Prior, Progress
 
@@ -55,7 +55,7 @@ class Folds:
         results = spread(lambda job: compute(self.fits[job[0]], job[1]), tiles)
         joined = np.empty((len(results[0]), *region_shape(block.core)), np.float32)
         for (_, tile), result in zip(tiles, results, strict=True):
-            joined[:, *shifted(tile.core, [-part.start for part in block.core])] = result
+            joined[:, *within(tile.core, block.core)] = result
         return joined
 
     def prior(self, block: Block) -> Gamma:

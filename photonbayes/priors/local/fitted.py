@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from ...bayes.gamma import Gamma
-from ...blocks import Block, Halo, region_shape, shifted
+from ...blocks import Block, Halo, region_shape, within
 from ...threads import parallel_map
 from .context import Context, Piece, pieces
 from .network import Network
@@ -125,11 +125,10 @@ def _clipped_share(saturated: np.ndarray, part: Piece, at: np.ndarray) -> np.nda
 def _assembled(counts: Block, compute: Callable[[Piece], tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     """Two maps of the core, computed piece by piece on the threads."""
     out = np.empty((2, *region_shape(counts.core)), np.float32)
-    back = [-part.start for part in counts.core]
 
     def fill(part: Piece) -> None:
         for target, runs in zip(out, compute(part), strict=True):
-            target[shifted(part.region, back)] = runs.reshape(part.height, -1)[:, : part.width]
+            target[within(part.region, counts.core)] = runs.reshape(part.height, -1)[:, : part.width]
 
     parallel_map(fill, pieces(counts))
     return out

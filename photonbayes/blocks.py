@@ -10,6 +10,8 @@ from typing import Protocol
 
 import numpy as np
 
+Shape = tuple[int, ...]
+
 Region = tuple[slice, ...]
 """Four slices, each with a start and a stop and no step."""
 
@@ -60,6 +62,22 @@ class Block:
         return shifted(self.core, self.origin)
 
 
+@dataclass(frozen=True)
+class Excerpt:
+    """A part of a larger array, indexed as that array would be."""
+
+    values: np.ndarray
+    origin: tuple[int, ...]
+    shape: tuple[int, ...]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.values.dtype
+
+    def __getitem__(self, region: Region, /) -> np.ndarray:
+        return self.values[shifted(region, [-start for start in self.origin])]
+
+
 def shifted(region: Region, steps: list[int] | tuple[int, ...]) -> Region:
     return tuple(slice(part.start + step, part.stop + step) for part, step in zip(region, steps, strict=True))
 
@@ -71,3 +89,12 @@ def within(region: Region, outer: Region) -> Region:
 
 def region_shape(region: Region) -> tuple[int, ...]:
     return tuple(part.stop - part.start for part in region)
+
+
+def with_halo(cell: Shape, shape: Shape, halo: Halo) -> Shape:
+    """The shape that is read for a cell in the middle of a volume."""
+    return tuple(min(n + sum(reach), length) for n, reach, length in zip(cell, halo, shape, strict=True))
+
+
+def added(first: Halo, second: Halo) -> Halo:
+    return tuple((a[0] + b[0], a[1] + b[1]) for a, b in zip(first, second, strict=True))

@@ -17,8 +17,8 @@ from ..axes import checked_axes
 from ..detector import Detector
 from ..errors import FileError
 from ..io.atomic import atomic_path
+from ..model.channel import ChannelModel
 from ..priors.base import Effort
-from .channel import ChannelModel
 from .model import Model
 
 FORMAT = "photonbayes model"

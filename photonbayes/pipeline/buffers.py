@@ -11,24 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..blocks import Region, region_shape, shifted
+from ..blocks import Region, region_shape
 from ..io.volumes import StackVolume
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    """A part of a larger array, indexed as that array would be."""
-
-    values: np.ndarray
-    origin: tuple[int, ...]
-    shape: tuple[int, ...]
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.values.dtype
-
-    def __getitem__(self, region: Region, /) -> np.ndarray:
-        return self.values[shifted(region, [-start for start in self.origin])]
 
 
 class PlaneCache:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,20 +10,18 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..blocks import Block, Region
-from ..detector import Camera, Detector, Units, fit_detector
+from ..detector import Camera, Detector, Units
 from ..errors import InputError
 from ..io.arrays import as_stack
 from ..io.stack import Stack
+from ..model.fitting import fit_channel
+from ..model.sampling import Part
 from ..priors.base import Effort, Prior, Progress
 from .buffers import CachedVolume, PlaneCache
-from .channel import ChannelModel
 from .masks import checked_mask, volume_mask
 from .model import Model
 from .posterior import Posterior
-from .sampling import Part, choose_samples
-from .scheduling import Meter, spread
-from .tiling import added
+from .scheduling import Meter
 
 Cameras = Camera | Sequence[Camera | None] | None
 
@@ -124,32 +121,8 @@ class Recipe:
         for number, camera in enumerate(cameras):
             parts = channel_parts(stacks, masks, number)
             name = stacks[0].name if count == 1 else f"Channel {number} of {stacks[0].name}"
-            channels.append(self._fit_channel(parts, camera, name, meter.part(1)))
+            channels.append(fit_channel(parts, camera, self.chosen_prior, self.effort, name, meter.part(1)))
         return Model(tuple(channels), stacks[0].axes, self.effort)
-
-    def _fit_channel(
-        self, parts: list[Part], camera: Camera | None, name: str, progress: Progress
-    ) -> ChannelModel:
-        prior = self.chosen_prior
-        meter = Meter(1, progress)
-        meter.advance(0)
-        detector = fit_detector(parts, camera)
-        meter.advance(0.05)
-        shape = max((part.shape for part in parts), key=math.prod)
-        halo = added(detector.halo, prior.halo(shape))
-        cores = choose_samples(parts, prior.sample_size(shape, self.effort), halo)
-
-        def read(core: tuple[int, Region]) -> Block:
-            meter.advance(0.05 / len(cores))
-            part = parts[core[0]]
-            return detector.for_volume(part.shape, part.mask).counts(Block.read(part.volume, core[1], halo))
-
-        blocks = spread(read, cores, 2**21)
-        if all(np.isnan(block.values[block.core]).all() for block in blocks):
-            raise InputError(f"{name} has nothing to fit: every pixel that was looked at is NaN or masked.")
-        fitted = prior.fit(blocks, self.effort, meter.part(0.9))
-        progress(1.0)
-        return ChannelModel(detector, fitted)
 
 
 def channel_parts(stacks: Sequence[Stack], masks: Sequence[np.ndarray | None], channel: int) -> list[Part]:

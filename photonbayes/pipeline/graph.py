@@ -13,10 +13,9 @@ from dask.array.overlap import overlap
 
 from ..axes import Roles
 from ..bayes.gamma import Gamma
-from ..blocks import Region
+from ..blocks import Excerpt, Region
 from ..io.stack import Stack
 from ..threads import use_threads
-from .buffers import Excerpt
 from .containers import selection
 from .rates import Rates
 from .readout import Map, Readout

@@ -14,15 +14,14 @@ from ..blocks import Halo
 from ..detector import Units
 from ..errors import InputError
 from ..io.stack import Stack
+from ..model.channel import ChannelModel
 from ..priors.base import Effort
-from .channel import ChannelModel
 from .containers import Container
 from .masks import checked_mask
 from .memory import snapshot
 from .posterior import Posterior
 from .rates import Rates
 from .readout import Readout
-from .steps import CELL
 from .tiling import Shape, tile_shape
 
 if TYPE_CHECKING:
@@ -53,7 +52,7 @@ class Model:
 
     def tile(self, shape: Shape) -> Shape:
         """The shape of the blocks that a volume is cut into."""
-        unit = CELL if any(channel.prior.smooths_steps for channel in self.channels) else 16
+        unit = max(channel.cell for channel in self.channels)
         return tile_shape(shape, self.halo, BLOCK_PIXELS, unit)
 
     def infer(

@@ -14,9 +14,9 @@ from ..bayes.gamma import Gamma
 from ..blocks import Region, region_shape, shifted, within
 from ..io.stack import Stack
 from ..io.volumes import StackVolume
+from ..model.channel import Stage
 from ..threads import thread_count
 from .buffers import CachedVolume, PlaneCache
-from .channel import Stage
 from .masks import volume_mask
 from .readout import Map, Readout
 from .scheduling import Meter, spread

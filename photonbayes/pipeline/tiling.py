@@ -7,9 +7,7 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from ..blocks import Halo, Region
-
-Shape = tuple[int, ...]
+from ..blocks import Halo, Region, Shape, with_halo
 
 # Rough nanoseconds per pixel: to read and convert any pixel, and to sum patches over a plane's halo.
 _READING, _SUMMING = 1.5, 12.0
@@ -36,11 +34,6 @@ def contiguous_cell(shape: Shape, pixels: int) -> Shape:
     for length in reversed(shape):
         cell.append(max(min(length, pixels // math.prod(cell)), 1))
     return tuple(reversed(cell))
-
-
-def with_halo(cell: Shape, shape: Shape, halo: Halo) -> Shape:
-    """The shape that is read for a cell in the middle of a volume."""
-    return tuple(min(n + sum(reach), length) for n, reach, length in zip(cell, halo, shape, strict=True))
 
 
 @functools.lru_cache(maxsize=256)
@@ -75,7 +68,3 @@ def intersection(first: Region, second: Region) -> Region | None:
         slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True)
     )
     return common if all(part.start < part.stop for part in common) else None
-
-
-def added(first: Halo, second: Halo) -> Halo:
-    return tuple((a[0] + b[0], a[1] + b[1]) for a, b in zip(first, second, strict=True))

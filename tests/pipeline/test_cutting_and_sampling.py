@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import photonbayes as pb
 from photonbayes.blocks import region_shape
-from photonbayes.pipeline.sampling import SAMPLE_PIXELS, SURVEY_PIXELS, Part, choose_samples
+from photonbayes.model.sampling import SAMPLE_PIXELS, SURVEY_PIXELS, Part, choose_samples
 from photonbayes.pipeline.scheduling import spread
 from photonbayes.pipeline.tiling import grid, tile_shape, with_halo
 from photonbayes.threads import thread_count

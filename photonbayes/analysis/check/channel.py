@@ -9,9 +9,9 @@ import numpy as np
 
 from ...blocks import Volume
 from ...detector import Detector
-from ...pipeline.channel import ChannelModel
+from ...model.channel import ChannelModel
+from ...model.sampling import Part
 from ...pipeline.fitting import Recipe
-from ...pipeline.sampling import Part
 from ...pipeline.scheduling import Meter
 from ...priors.base import Progress
 from . import findings

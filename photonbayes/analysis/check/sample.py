@@ -14,7 +14,7 @@ from ...blocks import Block, Halo
 from ...detector import Detector
 from ...detector.shared import infer_whitened
 from ...detector.spectrum import evaluate
-from ...pipeline.sampling import Part, choose_samples
+from ...model.sampling import Part, choose_samples
 from ...pipeline.scheduling import spread
 
 if TYPE_CHECKING:

@@ -10,9 +10,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..bayes.gamma import Gamma
-from ..blocks import Block, Region
+from ..blocks import Block, Region, Shape
 from ..jit import kernel
-from .tiling import Shape
 
 CELL = 128
 DOUBT = 3.0

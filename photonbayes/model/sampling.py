@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..blocks import Halo, Region, Volume, shifted
-from .scheduling import spread
-from .tiling import Shape, with_halo
+from ..blocks import Halo, Region, Shape, Volume, shifted, with_halo
+from ..threads import parallel_map
 
 SURVEY_PIXELS = 2**26
 """At most this much is read to find where there is light, and where there are pixels at all."""
@@ -107,7 +106,7 @@ def _survey(parts: Sequence[Part], core: Shape) -> tuple[list[tuple[int, Region]
         strip = [axis[i] for axis, i in zip(grids[number], index, strict=True)]
         return [(number, *cell) for cell in _light(parts[number], strip, core)]
 
-    seen = [cell for cells in spread(look, places.tolist(), _STRIP_PIXELS) for cell in cells]
+    seen = [cell for cells in parallel_map(look, places.tolist()) for cell in cells]
     return [(number, region) for number, region, _ in seen], np.array([light for *_, light in seen])
 
 

@@ -1,0 +1,1 @@
+"""One channel: from a block of stored values to gammas."""

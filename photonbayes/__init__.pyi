@@ -3,6 +3,10 @@ from .analysis.check.checking import check as check
 from .analysis.check.report import Report as Report
 from .analysis.regions.measuring import Measurement as Measurement
 from .analysis.regions.measuring import measure as measure
+from .api.fitting import fit as fit
+from .api.fitting import infer as infer
+from .api.model import Model as Model
+from .api.posterior import Posterior as Posterior
 from .bayes.beta import Beta as Beta
 from .bayes.decisions import Decision as Decision
 from .bayes.decisions import detect as detect
@@ -14,12 +18,9 @@ from .bayes.risk import bayes_risk as bayes_risk
 from .detector import Camera as Camera
 from .detector import calibrate as calibrate
 from .errors import PhotonBayesError as PhotonBayesError
+from .errors import PhotonBayesWarning as PhotonBayesWarning
 from .io import Stack as Stack
 from .io import read as read
-from .pipeline.fitting import fit as fit
-from .pipeline.fitting import infer as infer
-from .pipeline.model import Model as Model
-from .pipeline.posterior import Posterior as Posterior
 from .priors.evidence import log_bayes_factor as log_bayes_factor
 from .priors.evidence import log_evidence as log_evidence
 from .priors.local import LocalPrior as LocalPrior

@@ -1,6 +1,6 @@
 """Blocks: the pieces of one channel of one position that detectors and priors work on.
 
-Below the pipeline everything has the four axes T, Z, Y, X, of length 1 where the data lacks them.
+Below the engine everything has the four axes T, Z, Y, X, of length 1 where the data lacks them.
 """
 
 from __future__ import annotations

@@ -15,3 +15,7 @@ class OutsideError(InputError, IndexError):
 
 class FileError(PhotonBayesError):
     """A file or folder that cannot be read or written."""
+
+
+class PhotonBayesWarning(UserWarning):
+    """The result stands, but the user must know how it came about."""

@@ -9,11 +9,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from numbers import Integral
 from typing import TypeVar
 
@@ -22,9 +21,12 @@ from .errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+PIXELS_IN_FLIGHT = 7 * 2**20
+"""Blocks are run together up to this many pixels. Further threads help within the blocks."""
+
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
-stop_signals: ContextVar[tuple[threading.Event, ...]] = ContextVar("stop_signals", default=())
-"""Once any of these is set, nobody waits for the result of the running code any more."""
+_errors: ContextVar[tuple[list[BaseException], ...]] = ContextVar("errors", default=())
+"""Those of each map that the running code is inside. After any, nobody waits for its result any more."""
 
 
 class _Stopped(Exception):
@@ -32,7 +34,7 @@ class _Stopped(Exception):
 
 
 def stop_if_cancelled() -> None:
-    if any(signal.is_set() for signal in stop_signals.get()):
+    if any(_errors.get()):
         raise _Stopped
 
 
@@ -54,20 +56,24 @@ def use_threads(threads: int | None) -> Iterator[None]:
         _threads.reset(token)
 
 
-def thread_pool(threads: int) -> ThreadPoolExecutor:
-    """A pool whose workers do not start threads of their own."""
-    return ThreadPoolExecutor(threads, "photonbayes", initializer=_threads.set, initargs=(1,))
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], pixels: int = 1, *, waits: bool = False
+) -> list[Result]:
+    """`map` on the calling thread and on helpers, for items of about so many pixels each.
 
-
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`map` for short items, on the calling thread and on helpers. Nothing still runs when it raises.
-
-    Each thread takes the next item itself, since waking a thread can take as long as an item does.
+    Each thread takes the next item itself, since waking a thread can take as long as an item does. Where
+    there are fewer items at work than threads, each may use several. The first error stops the rest, also
+    inside nested calls, and nothing is still running when it is raised. Work that `waits` for a disk gets
+    one more thread, which keeps the cores busy meanwhile.
     """
-    jobs = deque(enumerate(items))
+    jobs, threads = deque(enumerate(items)), thread_count()
+    count = len(jobs)
+    workers = min(threads + (waits and threads > 1), count, max(PIXELS_IN_FLIGHT // max(pixels, 1), 2))
     results: dict[int, Result] = {}
+    errors: list[BaseException] = []
 
     def work() -> None:
+        _errors.set((*_errors.get(), errors))
         try:
             while jobs:
                 stop_if_cancelled()
@@ -75,23 +81,25 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
                     place, item = jobs.popleft()
                 except IndexError:  # Another thread took the last one.
                     return
+                together = min(workers, count - place // workers * workers)
+                _threads.set(-(-threads // together))
                 results[place] = function(item)
-        finally:
-            jobs.clear()
+        except BaseException as error:
+            errors.append(error)
 
-    count = min(thread_count(), len(jobs)) - 1
-    helpers = [_helpers(os.getpid()).submit(work) for _ in range(count)]
-    try:
-        with use_threads(1 if helpers else None):
-            work()
-    finally:
-        started = wait([helper for helper in helpers if not helper.cancel()]).done
-    for helper in started:
-        helper.result()
-    return [results[place] for place in range(len(results))]
+    helpers = [_helpers(os.getpid()).submit(copy_context().run, work) for _ in range(workers - 1)]
+    copy_context().run(work)
+    while not all(helper.cancel() or helper.done() for helper in helpers):
+        try:  # Without a timeout, Windows would not let Ctrl-C through.
+            wait([helper for helper in helpers if not helper.cancel()], 0.2)
+        except KeyboardInterrupt as interrupt:
+            errors.append(interrupt)
+    if errors:
+        raise errors[0]
+    return [results[place] for place in range(count)]
 
 
 @functools.cache
 def _helpers(process: int) -> ThreadPoolExecutor:
     """Threads that start when they are first needed, and stay. A forked process gets its own."""
-    return thread_pool(1024)
+    return ThreadPoolExecutor(1024, "photonbayes")

@@ -43,7 +43,7 @@ def calibrate(
         Replace an earlier camera file.
     """
     from .. import detector
-    from ..io import atomic_path
+    from ..files import atomic_path
 
     if not flats:
         raise InputError("Give at least one stack of flat frames after the dark ones.")

@@ -8,7 +8,8 @@ from typing import Any
 
 from ..detector import NoiseCurve, fit_detector, noise_curve
 from ..errors import InputError
-from ..io import Stack, atomic_path
+from ..files import atomic_path
+from ..io import Stack
 
 
 def camera_report(stacks: Sequence[Stack], plot: Path | None) -> tuple[list[dict[str, Any]], str]:

@@ -52,8 +52,8 @@ def check(
     """
     from ..analysis.check.batch import check_jobs, files_of
     from ..analysis.check.report import report_paths
-    from ..pipeline.batch.settings import Settings
-    from ..pipeline.output import Output
+    from ..engine.output import Output
+    from ..runs.settings import Settings
     from ..threads import use_threads
 
     reading, model = reading or ReadingOptions(), model or ModelOptions()

@@ -14,8 +14,8 @@ from .console import Console
 from .options import CameraOptions, Flag, ModelOptions, ReadingOptions, section
 
 if TYPE_CHECKING:
-    from ..pipeline.batch.run import Outcome
-    from ..pipeline.fitting import Recipe
+    from ..api.fitting import Recipe
+    from ..runs.run import Outcome
 
 
 @section("Maps", 1)
@@ -40,7 +40,7 @@ class MapOptions:
 
     def names_and_rest(self) -> tuple[list[str], list[str]]:
         """The maps, and the inputs that came right after them: --maps takes all words up to an option."""
-        from ..pipeline.readout import DEFAULT_MAPS, MAPS
+        from ..engine.readout import DEFAULT_MAPS, MAPS
 
         names: list[str] = []
         rest: list[str] = []
@@ -82,10 +82,10 @@ def denoise(
     quiet
         Print only warnings and errors.
     """
-    from ..pipeline.batch.run import Run
-    from ..pipeline.batch.settings import Settings
-    from ..pipeline.output import Output
-    from ..pipeline.readout import Map
+    from ..engine.output import Output
+    from ..engine.readout import Map
+    from ..runs.run import Run
+    from ..runs.settings import Settings
     from ..threads import use_threads
 
     maps, reading, model = maps or MapOptions(), reading or ReadingOptions(), model or ModelOptions()
@@ -114,7 +114,7 @@ def denoise(
 
 
 def chosen_recipe(options: ModelOptions, camera: CameraOptions) -> Recipe:
-    from ..pipeline.fitting import Recipe
+    from ..api.fitting import Recipe
 
     if options.model is None:
         return Recipe(options.effort or "normal", options.chosen_prior(), camera.cameras())

@@ -60,7 +60,7 @@ def measure(
     from ..analysis.regions.measuring import measure_to_files, without
     from ..analysis.regions.sheets import ratios_path
     from ..analysis.regions.survey import Question
-    from ..io.atomic import writing
+    from ..files import writing
     from ..threads import use_threads
 
     table = output if output.suffix.lower() == ".csv" else output / "measurements.csv"

@@ -14,8 +14,8 @@ from ..errors import InputError
 if TYPE_CHECKING:
     from ..detector import Camera
     from ..io import Discovery
-    from ..pipeline.batch.settings import Selection
     from ..priors.base import Prior
+    from ..runs.settings import Selection
 
 Flag = Annotated[bool, Parameter(negative=())]
 Numbers = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
@@ -61,7 +61,7 @@ class ReadingOptions(LayoutOptions):
     """Only these rows and columns, such as 0:256,100:356."""
 
     def selection(self) -> "Selection":
-        from ..pipeline.batch.settings import Selection
+        from ..runs.settings import Selection
 
         parts: dict[str, Any] = {}
         if self.frames is not None:

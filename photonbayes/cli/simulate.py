@@ -31,8 +31,8 @@ class SceneOptions:
     """The mean per pixel. By default 2 for a drawn scene, while the values of --truth stay as they are."""
 
     def rate(self, seed: int) -> Stack:
+        from ..engine.memory import require_memory
         from ..io import Stack, as_stack, parse_shape, read
-        from ..pipeline.memory import require_memory
         from ..simulate import scaled, scene
 
         if self.truth is None:

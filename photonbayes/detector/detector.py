@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ..bayes.gamma import Gamma
 
 Units = Literal["input", "photons"]
-Source = Literal["counts", "estimated", "given", "calibrated"]
+Provenance = Literal["counts", "estimated", "given", "calibrated"]
 
 _PLAIN = ("source", "gain_error", "fill", "defects", "grain", "copies", "pedestal")
 
@@ -33,7 +33,7 @@ class Detector:
 
     camera: Camera = Camera()
     """If it is estimated, its gain includes any excess noise and its offset any read noise."""
-    source: Source = "counts"
+    source: Provenance = "counts"
     gain_error: float | None = None
     """The standard error of an estimated gain."""
     whitening: Whitening | None = None

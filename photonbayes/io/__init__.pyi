@@ -1,6 +1,4 @@
 from .arrays import as_stack as as_stack
-from .atomic import atomic_path as atomic_path
-from .atomic import write_json as write_json
 from .discovery import Discovery as Discovery
 from .discovery import Job as Job
 from .discovery import discover as discover

@@ -12,7 +12,7 @@ from ..errors import InputError
 from .sources import Calibrated
 
 if TYPE_CHECKING:
-    from .stack import Source
+    from .stack import LazyArray
 
 DTYPES = ("float32", "uint16", "uint8")
 
@@ -78,7 +78,7 @@ class Encoding:
             codes[np.isnan(codes)] = self.missing
         return codes.astype(self.dtype), int(clipped)
 
-    def decoded(self, stored: Source) -> Source:
+    def decoded(self, stored: LazyArray) -> LazyArray:
         """The true values of what was stored."""
         if self.missing is None:
             return stored

@@ -18,11 +18,11 @@ from .. import __version__
 from ..axes import Roles, checked_axes
 from ..blocks import Region, region_shape
 from ..errors import FileError, InputError
-from .atomic import atomic_path, writing
+from ..files import atomic_path, writing
 from .encoding import Encoding
 from .metadata import Metadata
 from .sources import flat_indices
-from .stack import Source, Stack
+from .stack import LazyArray, Stack
 
 COMPRESSIONS = ("zlib", "zstd", "lzw")
 
@@ -80,7 +80,7 @@ class MapSpec:
             record["map"], tuple(record["shape"]), record["axes"], metadata, Encoding(**record["encoding"])
         )
 
-    def stack(self, stored: Source) -> Stack:
+    def stack(self, stored: LazyArray) -> Stack:
         """The map, from its stored values with their axes in the standard order."""
         order = Roles.of(self.axes).order
         axes = "".join(self.axes[dim] for dim in order)

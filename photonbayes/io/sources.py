@@ -14,7 +14,7 @@ import numpy as np
 from ..blocks import Region, region_shape
 
 if TYPE_CHECKING:
-    from .stack import Source, Stack
+    from .stack import LazyArray, Stack
 
 
 def flat_indices(region: Region, shape: tuple[int, ...]) -> np.ndarray:
@@ -98,7 +98,7 @@ class Regrouped:
 class Calibrated:
     """True values from stored ones: a polynomial, lowest power first, and a code for NaN."""
 
-    source: Source
+    source: LazyArray
     coefficients: tuple[float, ...]
     dtype: np.dtype
     missing: int | None = None

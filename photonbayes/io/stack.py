@@ -26,7 +26,7 @@ FIGURE = "figure"
 """The `map_name` of a picture that a plotting library made."""
 
 
-class Source(Protocol):
+class LazyArray(Protocol):
     """Where the values are. It is only ever indexed with one slice of step 1 for each dimension."""
 
     @property
@@ -50,7 +50,7 @@ class Stack:
     ((2, 8, 48), (4, 32, 48))
     """
 
-    source: Source
+    source: LazyArray
     axes: str
     dims: tuple[int, ...]
     """For each axis, its dimension in the source."""
@@ -67,7 +67,7 @@ class Stack:
     """What the reader left out or assumed, in sentences for the user."""
 
     @classmethod
-    def of(cls, source: Source, axes: str, metadata: Metadata | None = None, **details: Any) -> Stack:
+    def of(cls, source: LazyArray, axes: str, metadata: Metadata | None = None, **details: Any) -> Stack:
         """All of a source, whose dimensions have these axes."""
         picks = tuple(range(length) for length in source.shape)
         return cls(source, axes, tuple(range(len(axes))), picks, metadata or Metadata(), **details)
@@ -227,7 +227,7 @@ def _after_picking(metadata: Metadata, letter: str, chosen: Pick) -> Metadata:
     return replace(metadata, **changes)
 
 
-def _gather(source: Source, picks: tuple[Pick, ...], dtype: np.dtype) -> np.ndarray:
+def _gather(source: LazyArray, picks: tuple[Pick, ...], dtype: np.dtype) -> np.ndarray:
     """Read the outer product of the picks, with slices of step 1 alone."""
     shape = tuple(map(len, picks))
     if 0 in shape:

@@ -10,7 +10,8 @@ import numpy as np
 from ..blocks import Block, Region, added
 from ..detector import Camera, fit_detector
 from ..errors import InputError
-from ..priors.base import Effort, Prior, Progress
+from ..priors.base import Effort, Prior
+from ..progress import Progress
 from ..threads import parallel_map
 from .channel import ChannelModel
 from .sampling import Part, choose_samples

@@ -12,7 +12,7 @@ from napari import Viewer
 from napari.layers import Image
 from qtpy.QtCore import Signal
 
-from ..pipeline.posterior import Posterior
+from ..api.posterior import Posterior
 from .layers import pixel_at
 from .pixel import Pixel, draw
 from .tasks import Task

@@ -14,11 +14,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from ..api.fitting import infer
+from ..api.posterior import Posterior
 from ..blocks import Region
 from ..detector import Camera
 from ..io import Stack, read
-from ..pipeline.fitting import infer
-from ..pipeline.posterior import Posterior
 from ..priors.base import Effort
 
 IN_MEMORY_PIXELS = 2**26

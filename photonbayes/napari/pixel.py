@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import stats
 
-from ..pipeline.posterior import Posterior
+from ..api.posterior import Posterior
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,18 +1,17 @@
-"""What the pipeline asks of a prior."""
+"""What the model asks of a prior."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
+
+from ..progress import Progress
 
 if TYPE_CHECKING:
     from ..bayes.gamma import Gamma
     from ..blocks import Block, Halo
 
 Effort = Literal["fast", "normal", "best"]
-
-Progress = Callable[[float], None]
-"""Called with the share of the work that is done. It may raise to cancel."""
 
 
 class Prior(Protocol):

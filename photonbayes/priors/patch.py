@@ -15,7 +15,8 @@ from ..bayes.arguments import positive
 from ..bayes.gamma import Gamma
 from ..blocks import NO_HALO, Block, Halo
 from ..errors import InputError
-from .base import Effort, Progress
+from ..progress import Progress
+from .base import Effort
 from .population import Census, Population
 from .tiles import Tally, Tiling
 

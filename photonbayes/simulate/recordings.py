@@ -12,7 +12,8 @@ import tifffile
 
 from ..detector import Camera
 from ..errors import FileError, InputError
-from ..io import MapSpec, Stack, atomic_path, map_writer
+from ..files import atomic_path
+from ..io import MapSpec, Stack, map_writer
 from .detectors import Sharing, record, share
 from .scenes import generator
 

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 import tifffile
 
+from photonbayes.api.fitting import Recipe
 from photonbayes.cli import main
-from photonbayes.io.atomic import writing
+from photonbayes.files import writing
 from photonbayes.io.maps import MapWriter
-from photonbayes.pipeline.fitting import Recipe
 
 COMMAND = ["denoise", "plate", "--prior", "patch", "--threads", "1", "-o"]
 

@@ -12,15 +12,14 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 
 import photonbayes as pb
+from photonbayes.files import atomic_path, write_json
 from photonbayes.io import (
     Encoding,
     MapSpec,
     Metadata,
     as_stack,
-    atomic_path,
     check_disk,
     map_writer,
-    write_json,
 )
 from photonbayes.io.tiff import writing
 

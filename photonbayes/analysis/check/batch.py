@@ -8,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ...api.model import Model
 from ...errors import InputError, PhotonBayesError
 from ...io import Job
-from ...pipeline.batch.settings import Settings
-from ...pipeline.model import Model
-from ...pipeline.scheduling import Meter
-from ...priors.base import Progress
+from ...progress import Meter, Progress
+from ...runs.settings import Settings
 from .channel import ChannelCheck
 from .checking import Subject, check_together, matching
 from .findings import Finding

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ...api.fitting import Recipe
 from ...blocks import Volume
 from ...detector import Detector
 from ...model.channel import ChannelModel
 from ...model.sampling import Part
-from ...pipeline.fitting import Recipe
-from ...pipeline.scheduling import Meter
-from ...priors.base import Progress
+from ...progress import Meter, Progress
 from . import findings
 from .blur import REACH, Blur
 from .findings import Finding, Verdict, worst

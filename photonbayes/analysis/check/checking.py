@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...api.fitting import Cameras, Recipe, channel_parts
+from ...api.model import Model
+from ...engine.masks import checked_mask
 from ...errors import InputError
 from ...io.arrays import as_stack
 from ...io.stack import Stack
-from ...pipeline.fitting import Cameras, Recipe, channel_parts
-from ...pipeline.masks import checked_mask
-from ...pipeline.model import Model
-from ...pipeline.scheduling import Meter
-from ...priors.base import Effort, Prior, Progress
+from ...priors.base import Effort, Prior
+from ...progress import Meter, Progress
 from .channel import ChannelCheck, check_channel
 from .findings import Finding
 from .report import Report

@@ -11,8 +11,9 @@ import numpy as np
 
 from ...bayes.gamma import Gamma
 from ...blocks import Block, region_shape, within
-from ...pipeline.scheduling import Meter, spread
-from ...priors.base import Effort, FittedPrior, Prior, Progress
+from ...priors.base import Effort, FittedPrior, Prior
+from ...progress import Meter, Progress
+from ...threads import parallel_map
 
 FOLDS = 4
 LARGEST_TILE = 64
@@ -52,7 +53,7 @@ class Folds:
     def maps(self, block: Block, compute: Callable[[FittedPrior, Block], Sequence[np.ndarray]]) -> np.ndarray:
         """Maps of a block's core, joined from those that `compute` gives for each tile and its fit."""
         tiles = list(_tiles(block, self.side, len(self.fits)))
-        results = spread(lambda job: compute(self.fits[job[0]], job[1]), tiles)
+        results = parallel_map(lambda job: compute(self.fits[job[0]], job[1]), tiles)
         joined = np.empty((len(results[0]), *region_shape(block.core)), np.float32)
         for (_, tile), result in zip(tiles, results, strict=True):
             joined[:, *within(tile.core, block.core)] = result

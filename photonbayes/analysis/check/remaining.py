@@ -14,9 +14,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...blocks import Block
-from ...pipeline.scheduling import spread
 from ...priors.base import FittedPrior
 from ...priors.local.fitted import FittedLocalPrior
+from ...threads import parallel_map
 from .blur import Blur
 from .estimate import Estimate
 from .folds import Folds
@@ -53,7 +53,7 @@ class Remaining:
         probes = [None if detector.whitening is None else sample.probe() for sample in samples]
 
         def blurred(blur: Blur) -> list[np.ndarray]:
-            return spread(lambda job: _of_blur(blur, *job), list(zip(samples, probes, strict=True)))
+            return parallel_map(lambda job: _of_blur(blur, *job), list(zip(samples, probes, strict=True)))
 
         ours, variances = zip(*(_of_posterior(sample, folds) for sample in samples), strict=True)
         blur = Blur.best(lambda trial: average(blurred(trial)).value, samples)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ... import __version__
 from ...errors import FileError
-from ...io.atomic import atomic_path, write_json
+from ...files import atomic_path, write_json
 from .channel import ChannelCheck
 from .findings import MEANINGS, Finding, Verdict, worst
 from .methods import methods

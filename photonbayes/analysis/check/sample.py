@@ -15,7 +15,7 @@ from ...detector import Detector
 from ...detector.shared import infer_whitened
 from ...detector.spectrum import evaluate
 from ...model.sampling import Part, choose_samples
-from ...pipeline.scheduling import spread
+from ...threads import parallel_map
 
 if TYPE_CHECKING:
     from ...bayes.gamma import Gamma
@@ -47,7 +47,7 @@ class Sample:
             counts = own.counts(stored, whiten=False)
             return cls(place[0], own, counts, counts if own.whitening is None else own.counts(stored))
 
-        return spread(one, choose_samples(parts, size, halo), 2**21)
+        return parallel_map(one, choose_samples(parts, size, halo), 2**21)
 
     @cached_property
     def seen(self) -> np.ndarray:

@@ -14,12 +14,12 @@ import numpy as np
 from ... import __version__
 from ...detector import Camera, Units
 from ...errors import InputError, PhotonBayesError
+from ...files import write_json
 from ...io.arrays import as_stack
-from ...io.atomic import write_json
 from ...io.discovery import Job, discover
 from .estimates import Columns
 from .sheets import ratios_path, sheet
-from .survey import Name, Piece, Question, Survey
+from .survey import Name, Question, Rows, Survey
 from .traces import Traces
 
 MOST_ROWS = 5_000_000
@@ -100,10 +100,10 @@ def measure(
         jobs = [Job(PurePath(stack.name), stack.files, "", stack)]
     rates, ratios, rows = [], [], 0
     for job in jobs:
-        for piece in Survey.of(job.open(), job.name, question, alone=len(jobs) == 1).pieces():
-            rates.append(piece.rates)
-            ratios += piece.ratios
-            if (rows := rows + len(piece.rates["rate"])) > MOST_ROWS:
+        for part in Survey.of(job.open(), job.name, question, alone=len(jobs) == 1).rows():
+            rates.append(part.rates)
+            ratios += part.ratios
+            if (rows := rows + len(part.rates["rate"])) > MOST_ROWS:
                 raise InputError(
                     f"The table has over {MOST_ROWS:,} rows. Measure a part of the data, or use "
                     "`photonbayes measure`, which writes any number to a file."
@@ -126,15 +126,15 @@ def measure_to_files(
     """Write the tables, a plot and a record. A batch goes on past a bad image, and returns the complaints."""
     traces, records, failures = _traces(question.level, question.units), [], []
 
-    def pieces() -> Iterator[Piece]:
+    def parts() -> Iterator[Rows]:
         for done, job in enumerate(jobs):
             frames = 0
             try:
                 survey = Survey.of(job.open(), job.name, question, alone=len(jobs) == 1)
                 records.append(survey.record())
-                for piece in survey.pieces():
-                    yield piece
-                    frames += piece.frames
+                for part in survey.rows():
+                    yield part
+                    frames += part.frames
                     progress((done + frames / survey.frames) / len(jobs))
             except PhotonBayesError as error:
                 kept = f" Its first {frames} frames are in the table." if frames else ""
@@ -146,10 +146,10 @@ def measure_to_files(
         write_rates = files.enter_context(sheet(table))
         if question.ratio or question.channel_ratio:
             write_ratios = files.enter_context(sheet(ratios_path(table)))
-        for piece in pieces():
-            write_rates(piece.rates)
-            traces.add(piece.rates)
-            for rows in piece.ratios:
+        for part in parts():
+            write_rates(part.rates)
+            traces.add(part.rates)
+            for rows in part.ratios:
                 write_ratios(rows)
                 traces.add(rows)
     traces.save(table.with_suffix(".png"))

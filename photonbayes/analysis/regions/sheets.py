@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...io.atomic import atomic_path
+from ...files import atomic_path
 from .estimates import Columns
 
 _BATCH = 2**14

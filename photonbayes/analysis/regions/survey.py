@@ -25,7 +25,7 @@ from .loading import regions_for
 from .rates import STRIP_PIXELS, RegionRates, region_rates
 
 Name = str | int
-_PIECE_ROWS = 2**16
+_ROWS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Question:
                 raise InputError(f"{name} must be two names, the numerator's and the denominator's.")
 
 
-class Piece(NamedTuple):
+class Rows(NamedTuple):
     """Some rows of each table."""
 
     rates: Columns
@@ -139,12 +139,12 @@ class Survey:
             "detectors": detectors,
         }
 
-    def pieces(self) -> Iterator[Piece]:
+    def rows(self) -> Iterator[Rows]:
         volumes = self.stack.volumes(0)
         length, depth, *plane = volumes[0].shape
         rows = len(self.regions.names) * len(self.channels) * depth
         step = (
-            1 if self.regions.moving else max(min(STRIP_PIXELS // math.prod(plane), _PIECE_ROWS // rows), 1)
+            1 if self.regions.moving else max(min(STRIP_PIXELS // math.prod(plane), _ROWS_AT_ONCE // rows), 1)
         )
         tasks = (
             (number, volume.position, range(length)[first : first + step])
@@ -152,9 +152,9 @@ class Survey:
             for first in range(0, length, step)
         )
         while batch := list(islice(tasks, 4 * thread_count())):  # A few at a time, to keep memory flat.
-            yield from parallel_map(lambda task: self._piece(*task), batch)
+            yield from parallel_map(lambda task: self._rows(*task), batch)
 
-    def _piece(self, number: int, position: tuple[int, ...], frames: range) -> Piece:
+    def _rows(self, number: int, position: tuple[int, ...], frames: range) -> Rows:
         level, background = self.question.level, self.background
         by_channel = [
             region_rates(
@@ -201,9 +201,7 @@ class Survey:
                 first, second = ((*rest[:axis], np.full_like(rest[0], one), *rest[axis:]) for one in pair)
                 ratios.append(compare(first, second, apart=axis == 2))
         index = np.nonzero(present)
-        return Piece(
-            keys(*index) | rate_columns(rates[index], behind(*index[:3]), level), ratios, len(frames)
-        )
+        return Rows(keys(*index) | rate_columns(rates[index], behind(*index[:3]), level), ratios, len(frames))
 
     @functools.cached_property
     def _names(self) -> np.ndarray:

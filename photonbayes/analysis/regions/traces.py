@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...io.atomic import atomic_path
+from ...files import atomic_path
 from .estimates import Columns
 
 if TYPE_CHECKING:

@@ -26,7 +26,7 @@ _CHEAP_ROW_BYTES = 8192
 
 @dataclass(frozen=True, eq=False)
 class TiffPlanes:
-    """A `Source` whose planes lie in TIFF files. Each read opens the files that it needs and closes them."""
+    """A `LazyArray` whose planes lie in TIFF files. Each read opens the files it needs and closes them."""
 
     files: tuple[Path, ...]
     table: np.ndarray

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...blocks import Block, Halo
 from ...errors import InputError
-from ..base import Effort, Progress
+from ...progress import Progress
+from ..base import Effort
 from .adjusting import fit_adjustment
 from .context import Context, Piece, pieces
 from .efforts import BUDGETS, UNRELATED_PLANES, Budget, along, shipped

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...jit import kernel
+from ...progress import Progress
 from ...threads import parallel_map
-from ..base import Progress
 from . import kernels
 from .context import Context
 from .layout import SMALL_PATCHES

@@ -15,15 +15,15 @@ from ..blocks import Region, region_shape, shifted, within
 from ..io.stack import Stack
 from ..io.volumes import StackVolume
 from ..model.channel import Stage
-from ..threads import thread_count
+from ..progress import Meter
+from ..threads import parallel_map, thread_count
 from .buffers import CachedVolume, PlaneCache
 from .masks import volume_mask
 from .readout import Map, Readout
-from .scheduling import Meter, spread
 from .tiling import contiguous_cell, grid, intersection
 
 if TYPE_CHECKING:
-    from .model import Model
+    from ..api.model import Model
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Rates:
                 self.meter.advance(math.prod(region_shape(core)))
             return Piece(volume, core, gamma)
 
-        return spread(compute, list(itertools.product(volumes, cores)), math.prod(tile))
+        return parallel_map(compute, list(itertools.product(volumes, cores)), math.prod(tile))
 
     def in_volume(self, index: Region) -> Region:
         """A region of the stack along T, Z, Y and X."""
@@ -126,7 +126,7 @@ class _MapSource:
             summary.fill(gamma, as_volume(readout.scale), as_volume(readout.shift), out)
 
         pixels = min(max(values.size // thread_count(), 2**16), 2**18)  # Parts that fit a core's cache.
-        spread(fill, [(piece, core) for piece in pieces for core in self._parts(piece, index, pixels)])
+        parallel_map(fill, [(piece, core) for piece in pieces for core in self._parts(piece, index, pixels)])
         return values
 
     def _parts(self, piece: Piece, index: Region, pixels: int) -> list[Region]:

@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ... import __version__
-from ...errors import InputError
-from ...io.atomic import write_json
-from ...io.discovery import Job
-from ...io.encoding import Encoding
-from ...io.stack import Stack
-from ...priors.base import Progress
-from ..model import Model
-from ..posterior import Posterior
-from ..readout import Map
-from ..writing import write_maps
+from .. import __version__
+from ..api.model import Model
+from ..api.posterior import Posterior
+from ..engine.readout import Map
+from ..engine.writing import write_maps
+from ..errors import InputError
+from ..files import write_json
+from ..io.discovery import Job
+from ..io.encoding import Encoding
+from ..io.stack import Stack
+from ..progress import Progress
 from .preview import write_preview
 from .records import Record, fingerprint, stamp
 from .settings import Selection, Settings
 
 if TYPE_CHECKING:
-    from ..cluster import Cluster
+    from ..engine.cluster import Cluster
 
 SMALL_PIXELS = 2**21
 """Inputs up to this size are worked on side by side, each in memory."""

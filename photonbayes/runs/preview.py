@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
-from ... import __version__
-from ...io.atomic import atomic_path
-from ..posterior import Posterior
+from .. import __version__
+from ..api.posterior import Posterior
+from ..files import atomic_path
 
 _LARGEST, _SMALLEST = 512, 256
 _MOST_CHANNELS = 4

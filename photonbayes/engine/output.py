@@ -11,16 +11,16 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..api.posterior import Posterior
 from ..blocks import Region
 from ..errors import FileError, InputError
 from ..io.encoding import Encoding
 from ..io.maps import MapSpec
 from ..io.omezarr.writing import check_ready
 from ..io.stack import Stack
-from ..priors.base import Progress
-from .posterior import Posterior
+from ..progress import Meter, Progress
+from ..threads import parallel_map
 from .readout import Map
-from .scheduling import Meter, spread
 from .tiling import contiguous_cell, grid
 
 Format = Literal["tiff", "zarr"]
@@ -104,7 +104,7 @@ def value_span(posterior: Posterior, progress: Progress | None = None) -> Span:
         peak = float(np.fmax.reduce(values, axis=None))
         return peak if math.isfinite(peak) else -math.inf
 
-    peak = max(spread(brightest, list(grid(view.shape, contiguous_cell(view.shape, 2**22))), 2**22))
+    peak = max(parallel_map(brightest, list(grid(view.shape, contiguous_cell(view.shape, 2**22))), 2**22))
     frame = tuple(slice(0, n) for n in (1, 1, rates.stack.length("Y"), rates.stack.length("X")))
     rate = 0.0
     for channel in rates.model.channels:
@@ -113,19 +113,3 @@ def value_span(posterior: Posterior, progress: Progress | None = None) -> Span:
     rate += 5 * math.sqrt(rate) + 10  # Room for the upper end of an interval.
     scale, shift = rates.readout.scale, rates.readout.shift
     return Span(float(shift.min()), float(np.max(scale * rate + shift)), float(scale.min()))
-
-
-def protect_inputs(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Refuse to write to an input, whatever link leads to it."""
-
-    def identity(path: Path) -> tuple[int, int] | Path:
-        status = path.stat()
-        return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
-
-    if existing := [path for path in targets if path.exists()]:
-        taken = {identity(path) for path in inputs if path.exists()}
-        for path in existing:
-            if identity(path) in taken:
-                raise FileError(
-                    f"{path} is an input, and is never replaced. Choose another place to write to."
-                )

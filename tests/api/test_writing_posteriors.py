@@ -6,8 +6,9 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 
 import photonbayes as pb
+from photonbayes.api import model
+from photonbayes.engine import buffers, writing
 from photonbayes.io import Stack
-from photonbayes.pipeline import buffers, model, writing
 
 COUNTS = pb.Camera()
 

@@ -12,18 +12,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from ...errors import FileError, InputError, PhotonBayesError
-from ...io.atomic import atomic_path, clear_scratch
-from ...io.discovery import Job
-from ...io.encoding import Encoding
-from ...io.limits import listed
-from ...io.maps import check_disk, size_text
-from ...priors.base import Progress
-from ...threads import thread_count, use_threads
-from ..model import Model
-from ..output import Span, protect_inputs, value_span
-from ..scheduling import Meter, spread
-from ..writing import connected
+from ..api.model import Model
+from ..engine.output import Span, value_span
+from ..engine.writing import connected
+from ..errors import FileError, InputError, PhotonBayesError
+from ..files import atomic_path, clear_scratch, protect_inputs
+from ..io.discovery import Job
+from ..io.encoding import Encoding
+from ..io.limits import listed
+from ..io.maps import check_disk, size_text
+from ..progress import Meter, Progress
+from ..threads import parallel_map, thread_count, use_threads
 from .groups import Group, grouped
 from .records import fingerprint
 from .settings import Settings
@@ -209,7 +208,7 @@ class Run:
                 report(1.0)
 
             small = [item for item, size in sizes.items() if size <= SMALL_PIXELS]
-            spread(run, small, max(map(sizes.__getitem__, small), default=1))
+            parallel_map(run, small, max(map(sizes.__getitem__, small), default=1))
             for item, size in sizes.items():
                 if size > SMALL_PIXELS:
                     run(item)

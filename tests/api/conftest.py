@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 import photonbayes as pb
-from photonbayes.pipeline import model
+from photonbayes.api import model
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,14 @@ from __future__ import annotations
 import contextlib
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..blocks import Region
 from ..errors import InputError, PhotonBayesError
 from ..io.extras import optional
-from ..threads import use_threads
-from .scheduling import as_finished
+from ..threads import stop_if_cancelled, use_threads
 
 if TYPE_CHECKING:
     from ..io.maps import MapWriter
@@ -108,3 +107,27 @@ def _block(work: _Work, index: Region) -> tuple[Region, dict[Map, Any]]:
         if work.writers is None:
             return index, dict(work.task.make(index))
         return index, work.task.store(index, work.writers)
+
+
+def as_finished(
+    submit: Callable[[Region], Future[Any]], items: Sequence[Region], ahead: int
+) -> Iterator[Any]:
+    """Results as they come, with at most `ahead` items submitted and not yet taken."""
+    pending: set[Future[Any]] = set()
+
+    def until(count: int) -> Iterator[Any]:
+        while len(pending) > count:
+            stop_if_cancelled()
+            # Without a timeout, Windows would not let Ctrl-C through.
+            for future in wait(pending, 0.2, FIRST_COMPLETED).done:
+                pending.remove(future)
+                yield future.result()
+
+    try:
+        for item in items:
+            pending.add(submit(item))
+            yield from until(ahead - 1)
+        yield from until(0)
+    finally:
+        for future in pending:
+            future.cancel()

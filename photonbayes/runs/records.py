@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from ... import __version__
-from ...errors import FileError
-from ..readout import Map
+from .. import __version__
+from ..engine.readout import Map
+from ..errors import FileError
 
 State = Literal["done", "to do", "foreign"]
 

@@ -7,8 +7,9 @@ import tifffile
 from numpy.testing import assert_array_equal
 
 import photonbayes as pb
+from photonbayes.api import model
 from photonbayes.cli import main
-from photonbayes.pipeline import cluster, model
+from photonbayes.engine import cluster
 
 distributed = pytest.importorskip("distributed")
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ..engine.graph import Graph
+    from ..engine.rates import Rates
     from ..io.stack import Stack
-    from .graph import Graph
-    from .rates import Rates
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Container:
         array = data.data if is_xarray and data.chunks else data
         lazy = labels = None
         if hasattr(array, "__dask_graph__") and not (is_xarray and not data.chunks):
-            from .graph import Graph
+            from ..engine.graph import Graph
 
             lazy = Graph.of(array, rates)
         if is_xarray:

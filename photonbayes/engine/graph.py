@@ -11,12 +11,12 @@ import dask.array as da
 import numpy as np
 from dask.array.overlap import overlap
 
+from ..api.containers import selection
 from ..axes import Roles
 from ..bayes.gamma import Gamma
 from ..blocks import Excerpt, Region
 from ..io.stack import Stack
 from ..threads import use_threads
-from .containers import selection
 from .rates import Rates
 from .readout import Map, Readout
 

@@ -1,4 +1,4 @@
-"""Files that appear under their name only when they are whole."""
+"""Writing without harm: a file takes its name only when it is whole, and never that of an input."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ import errno
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..errors import FileError
+from .errors import FileError
 
 
 @contextlib.contextmanager
@@ -69,3 +69,19 @@ def write_json(path: str | os.PathLike[str], content: Any) -> None:
     """Write plain values as indented JSON, whole or not at all."""
     with atomic_path(path) as partial:
         partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def protect_inputs(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to write to an input, whatever link leads to it."""
+
+    def identity(path: Path) -> tuple[int, int] | Path:
+        status = path.stat()
+        return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
+
+    if existing := [path for path in targets if path.exists()]:
+        taken = {identity(path) for path in inputs if path.exists()}
+        for path in existing:
+            if identity(path) in taken:
+                raise FileError(
+                    f"{path} is an input, and is never replaced. Choose another place to write to."
+                )

@@ -9,14 +9,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...detector import Units
-from ...io.discovery import Job
-from ...io.reading import read
-from ...io.stack import Stack
-from ..fitting import Recipe
-from ..masks import checked_mask
-from ..memory import compact
-from ..output import Output
+from ..api.fitting import Recipe
+from ..detector import Units
+from ..engine.masks import checked_mask
+from ..engine.memory import compact
+from ..engine.output import Output
+from ..io.discovery import Job
+from ..io.reading import read
+from ..io.stack import Stack
 
 Sharing = Literal["acquisition", "each", "all"]
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import photonbayes as pb
-from photonbayes.pipeline import model
+from photonbayes.api import model
 
 
 @pytest.fixture(scope="module")

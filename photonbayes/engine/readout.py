@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..io.stack import Stack
 
 if TYPE_CHECKING:
-    from .model import Model
+    from ..api.model import Model
 
 MAPS = ("mean", "median", "mode", "width", "std", "lower", "upper", "probability")
 DEFAULT_MAPS = MAPS[:4]

@@ -14,20 +14,21 @@ import numpy as np
 
 from ..blocks import Region, region_shape
 from ..errors import FileError, InputError
+from ..files import protect_inputs
 from ..io.encoding import Encoding
 from ..io.maps import MapWriter, check_disk, map_writer
 from ..io.stack import Stack
-from ..priors.base import Progress
+from ..progress import Meter, Progress
+from ..threads import parallel_map
 from .buffers import PlaneCache
-from .output import Output, protect_inputs, value_span
+from .output import Output, value_span
 from .rates import Rates
 from .readout import Map
-from .scheduling import Meter, spread
 from .tiling import Shape, grid
 
 if TYPE_CHECKING:
+    from ..api.posterior import Posterior
     from .cluster import Cluster
-    from .posterior import Posterior
 
 _BAND_PIXELS = 2**23
 
@@ -102,7 +103,7 @@ def write_maps(
             meter.advance(math.prod(region_shape(index)))
 
         if cluster is None:
-            spread(
+            parallel_map(
                 lambda index: finish(index, task.store(index, writers)), blocks, math.prod(cell), waits=True
             )
         else:

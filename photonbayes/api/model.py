@@ -12,17 +12,17 @@ from numpy.typing import ArrayLike
 
 from ..blocks import Halo
 from ..detector import Units
+from ..engine.masks import checked_mask
+from ..engine.memory import snapshot
+from ..engine.rates import Rates
+from ..engine.readout import Readout
+from ..engine.tiling import Shape, tile_shape
 from ..errors import InputError
 from ..io.stack import Stack
 from ..model.channel import ChannelModel
 from ..priors.base import Effort
 from .containers import Container
-from .masks import checked_mask
-from .memory import snapshot
 from .posterior import Posterior
-from .rates import Rates
-from .readout import Readout
-from .tiling import Shape, tile_shape
 
 if TYPE_CHECKING:
     from .stream import Stream

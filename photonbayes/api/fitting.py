@@ -11,17 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..detector import Camera, Detector, Units
+from ..engine.buffers import CachedVolume, PlaneCache
+from ..engine.masks import checked_mask, volume_mask
 from ..errors import InputError
 from ..io.arrays import as_stack
 from ..io.stack import Stack
 from ..model.fitting import fit_channel
 from ..model.sampling import Part
-from ..priors.base import Effort, Prior, Progress
-from .buffers import CachedVolume, PlaneCache
-from .masks import checked_mask, volume_mask
+from ..priors.base import Effort, Prior
+from ..progress import Meter, Progress
 from .model import Model
 from .posterior import Posterior
-from .scheduling import Meter
 
 Cameras = Camera | Sequence[Camera | None] | None
 

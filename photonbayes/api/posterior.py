@@ -17,19 +17,18 @@ from ..bayes.arguments import check_level, positive
 from ..bayes.distribution import Loss
 from ..bayes.gamma import Gamma
 from ..detector import Units
+from ..engine.buffers import PlaneCache
+from ..engine.memory import require_memory
+from ..engine.rates import Rates
+from ..engine.readout import DEFAULT_MAPS, Map, one_number
 from ..errors import InputError
 from ..io.stack import Stack
-from ..priors.base import Progress
-from .buffers import PlaneCache
-from .memory import require_memory
-from .rates import Rates
-from .readout import DEFAULT_MAPS, Map, one_number
-from .scheduling import Meter
+from ..progress import Meter, Progress
 
 if TYPE_CHECKING:
+    from ..engine.output import Format
     from .containers import Container
     from .model import Model
-    from .output import Format
 
 Image = Any
 """A float32 array of the kind that went in: NumPy, xarray or Dask."""
@@ -251,8 +250,8 @@ class Posterior:
             scheduler: A Dask distributed client or address, to compute the blocks there.
             progress: Gets the share that is done, and may raise to cancel.
         """
-        from .output import Output
-        from .writing import write_posterior
+        from ..engine.output import Output
+        from ..engine.writing import write_posterior
 
         output = Output(
             Path(folder).expanduser(),

@@ -1,5 +1,4 @@
 import math
-import threading
 
 import numpy as np
 import pytest
@@ -8,10 +7,8 @@ from hypothesis import strategies as st
 
 import photonbayes as pb
 from photonbayes.blocks import region_shape
+from photonbayes.engine.tiling import grid, tile_shape, with_halo
 from photonbayes.model.sampling import SAMPLE_PIXELS, SURVEY_PIXELS, Part, choose_samples
-from photonbayes.pipeline.scheduling import spread
-from photonbayes.pipeline.tiling import grid, tile_shape, with_halo
-from photonbayes.threads import thread_count
 
 PLANE = ((0, 0), (0, 0), (25, 25), (25, 25))
 MOVIE = ((27, 27), *PLANE[1:])
@@ -85,29 +82,3 @@ def test_samples_avoid_what_is_missing_or_masked(box_prior):
     pb.fit(image, prior=prior, camera=pb.Camera(), mask=mask)
     assert len(prior.samples) > 8
     assert all(np.isfinite(block.values[block.core]).any() for block in prior.samples)
-
-
-def test_threads_are_shared_out_among_few_items():
-    together = threading.Barrier(8, timeout=30)
-    with pb.use_threads(8):
-        assert spread(lambda _: thread_count(), range(2)) == [4, 4]
-        assert spread(lambda _: thread_count(), range(1)) == [8]
-        assert sorted(spread(lambda _: together.wait(), range(8))) == list(range(8))
-
-
-def test_an_error_stops_nested_work():
-    started, steps = threading.Event(), []
-
-    def step(_):
-        started.set()
-        steps.append(threading.Event().wait(0.005))
-
-    def job(number):
-        if number == 0:
-            started.wait(30)
-            raise KeyError
-        spread(step, range(5000))
-
-    with pb.use_threads(2), pytest.raises(KeyError):
-        spread(job, range(2))
-    assert len(steps) < 5000

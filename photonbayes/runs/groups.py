@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...errors import InputError, PhotonBayesError
-from ...io.stack import Stack
-from ...priors.base import Progress
-from ...threads import stop_if_cancelled
-from ..tiling import contiguous_cell, grid
+from ..engine.tiling import contiguous_cell, grid
+from ..errors import InputError, PhotonBayesError
+from ..io.stack import Stack
+from ..progress import Progress
+from ..threads import stop_if_cancelled
 from .records import fingerprint
 from .settings import Settings
 from .tasks import Task

@@ -16,7 +16,7 @@ from .. import __version__
 from ..axes import checked_axes
 from ..detector import Detector
 from ..errors import FileError
-from ..io.atomic import atomic_path
+from ..files import atomic_path
 from ..model.channel import ChannelModel
 from ..priors.base import Effort
 from .model import Model

@@ -1,0 +1,1 @@
+"""What users hold: `fit`, `infer`, `Model`, `Posterior` and `Stream`."""

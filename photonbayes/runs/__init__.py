@@ -1,0 +1,1 @@
+"""The work of a command on many inputs: shared fits, records, previews, and going on where it stopped."""

@@ -62,6 +62,7 @@ def simulate(
     sample: Literal["cells", "movie", "camera"] | None = None,
     scene: SceneOptions | None = None,
     detector: DetectorOptions | None = None,
+    faults: Annotated[tuple[str, ...], Parameter(consume_multiple=True, negative=())] = (),
     seed: int | None = None,
     overwrite: Flag = False,
 ) -> None:
@@ -75,6 +76,8 @@ def simulate(
         The name of the image, ending in .tif.
     sample
         Make one of the sample images.
+    faults
+        In place of a camera, a detector and faults at random settings, such as `emccd ripple rotated`.
     seed
         The same seed gives the same image. The default is 0.
     overwrite
@@ -88,8 +91,13 @@ def simulate(
         rate = scene.rate(seed or 0)
         check_output(output, overwrite, rate.files)
         cameras = CameraOptions(**{k: v for k, v in vars(detector).items() if k != "sharing"}).cameras()
-        recording = simulator.Recording.of(rate, cameras or (), sharing=detector.sharing, seed=seed or 0)
-    elif (scene, detector, seed) == (SceneOptions(), DetectorOptions(), None):
+        if not faults:
+            recording = simulator.Recording.of(rate, cameras or (), sharing=detector.sharing, seed=seed or 0)
+        elif detector == DetectorOptions():
+            recording = simulator.Recording.faulty(rate, faults, seed=seed or 0)
+        else:
+            raise InputError("--faults draws a detector of its own. Leave out the camera's options.")
+    elif (scene, detector, faults, seed) == (SceneOptions(), DetectorOptions(), (), None):
         recording = simulator.sample(sample)
     else:
         raise InputError("A sample is always the same. Leave out --sample to choose the scene or the camera.")

@@ -72,7 +72,7 @@ def record(
         image = share(image, sharing, seed=rng)
     if border:
         _fill_borders(image, border, fill, rng)
-    return _stored(image, dtype)
+    return stored(image, dtype)
 
 
 def share(image: ArrayLike, sharing: Sharing, *, seed: int | np.random.Generator = 0) -> np.ndarray:
@@ -131,7 +131,7 @@ def _fill_borders(image: np.ndarray, border: int, fill: float, rng: np.random.Ge
             frame[slice(shift) if shift > 0 else slice(shift, None)] = fill
 
 
-def _stored(image: np.ndarray, dtype: DTypeLike | None) -> np.ndarray:
+def stored(image: np.ndarray, dtype: DTypeLike | None) -> np.ndarray:
     if dtype is not None and np.dtype(dtype).kind == "f":
         return image.astype(dtype)
     image = np.rint(image)

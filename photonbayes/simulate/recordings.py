@@ -15,6 +15,7 @@ from ..errors import FileError, InputError
 from ..files import atomic_path
 from ..io import MapSpec, Stack, map_writer
 from .detectors import Sharing, record, share
+from .mixtures import degrade
 from .scenes import generator
 
 
@@ -49,6 +50,15 @@ class Recording:
                     parts[-1] = np.float32(share(parts[-1], sharing, seed=seed))
         image, truth = (np.stack(parts, -3).reshape(rate.shape) for parts in (images, truths))
         return cls(Stack.of(image, rate.axes, rate.metadata), Stack.of(truth, rate.axes, rate.metadata))
+
+    @classmethod
+    def faulty(cls, rate: Stack, faults: Sequence[str], *, seed: int = 0) -> Recording:
+        """Expose one channel of true rates with the named faults: see `degrade`."""
+        if rate.length("C") > 1:
+            raise InputError(f"{rate.name} has several channels. Faults are simulated for one at a time.")
+        made = degrade(rate, faults, seed=seed)
+        image, truth = (Stack.of(a, rate.axes, rate.metadata) for a in (made.image, made.truth.astype("f4")))
+        return cls(image.standard(), truth.standard())
 
     def write(self, path: Path, *, overwrite: bool = False) -> Path:
         """Write the image as an OME-TIFF, and return the path of the truth beside it."""

@@ -52,7 +52,7 @@ def scaled(image: ArrayLike, photons: float) -> np.ndarray:
     """Any image as true rates, with a mean of `photons` per pixel."""
     if not 0 <= photons <= MAX_RATE:
         raise InputError(f"photons must lie between 0 and {MAX_RATE:g}, not {photons}.")
-    rate = _rates(image)
+    rate = checked_rates(image)
     if not rate.any():
         raise InputError("The image is all zeros, so it cannot be scaled to a number of photons.")
     return (rate * (photons / rate.mean())).astype(np.float32)
@@ -64,14 +64,14 @@ def expose(rate: ArrayLike, exposure: float = 1.0, *, seed: int = 0) -> np.ndarr
     >>> expose([[0.0, 0.0]])
     array([[0, 0]], dtype=uint16)
     """
-    expected = _rates(rate) * exposure
+    expected = checked_rates(rate) * exposure
     if not exposure >= 0 or not expected.max() <= MAX_RATE:
         raise InputError(f"rate x exposure must lie between 0 and {MAX_RATE:g} photons per pixel.")
     counts = np.asarray(generator(seed).poisson(expected))
     return counts.astype(np.uint16 if counts.max() < 2**16 else np.uint32)
 
 
-def _rates(image: ArrayLike) -> np.ndarray:
+def checked_rates(image: ArrayLike) -> np.ndarray:
     rate = np.asarray(image)
     if rate.dtype.kind not in "buif" or rate.size == 0 or not np.isfinite(rate).all() or rate.min() < 0:
         raise InputError("True rates must be real, finite and at least 0. Clip or shift the image first.")

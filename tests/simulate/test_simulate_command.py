@@ -131,3 +131,16 @@ def test_the_sample_files_are_up_to_date(name):
 def test_an_unknown_sample_is_refused():
     with pytest.raises(pb.PhotonBayesError, match="cells, movie, camera"):
         pb.simulate.sample("dragons")
+
+
+def test_faults_are_asked_for_by_name():
+    image, truth = simulated("--shape 5,32,40 --faults emccd dropped_frames --seed 2")
+    made = pb.simulate.degrade(pb.simulate.scene((5, 32, 40), seed=2), ["emccd", "dropped_frames"], seed=2)
+    np.testing.assert_array_equal(image, made.image)
+    np.testing.assert_allclose(truth, made.truth, rtol=1e-6)
+
+
+@pytest.mark.parametrize("options", ["--faults fog", "--faults ccd --gain 2", "--faults ccd --sample cells"])
+def test_faults_that_cannot_be_made_write_nothing(options):
+    assert main(["simulate", "-o", "a.tif", *options.split()]) != 0
+    assert not Path("a.tif").exists()

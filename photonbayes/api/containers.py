@@ -5,10 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from ..engine.answers import Answers
+from ..engine.readout import Map
+from ..io.stack import Stack
+
 if TYPE_CHECKING:
     from ..engine.graph import Graph
-    from ..engine.rates import Rates
-    from ..io.stack import Stack
 
 
 @dataclass(frozen=True)
@@ -19,29 +23,34 @@ class Container:
     """For an xarray, one with the same dimensions and coordinates that holds no values."""
 
     @classmethod
-    def of(cls, data: Any, rates: Rates) -> Container:
+    def of(cls, data: Any, answers: Answers) -> Container:
         is_xarray = hasattr(data, "dims") and hasattr(data, "variable")
         array = data.data if is_xarray and data.chunks else data
         lazy = labels = None
         if hasattr(array, "__dask_graph__") and not (is_xarray and not data.chunks):
             from ..engine.graph import Graph
 
-            lazy = Graph.of(array, rates)
+            lazy = Graph.of(array, answers)
         if is_xarray:
-            import numpy as np
-
             labels = data.copy(data=np.broadcast_to(np.float32(0), data.shape))
         return cls(lazy, labels)
+
+    def lazy_map(self, summary: Map, view: Stack) -> Any:
+        assert self.lazy is not None
+        values = self.lazy.map(summary)
+        for dim, item in reversed(list(enumerate(_selection(view)))):
+            values = values[(slice(None),) * dim + (item,)]
+        return values
 
     def labelled(self, values: Any, view: Stack, name: str) -> Any:
         if self.labels is None:
             return values
-        part = self.labels[selection(view)]
+        part = self.labels[_selection(view)]
         # The attributes and the encoding describe the stored image, and could pack a map into integers.
         return type(part)(values, coords=part.coords, dims=part.dims, name=name)
 
 
-def selection(view: Stack) -> tuple[int | slice | list[int], ...]:
+def _selection(view: Stack) -> tuple[int | slice | list[int], ...]:
     """The index along each axis of the whole that gives a view."""
     index: list[int | slice | list[int]] = []
     for dim, pick in enumerate(view.picks):

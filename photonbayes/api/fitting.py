@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -10,10 +11,10 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..detector import Camera, Detector, Units
-from ..engine.buffers import CachedVolume, PlaneCache
+from ..detector import Camera, Units
+from ..engine.cache import CachedVolume, plane_cache
 from ..engine.masks import checked_mask, volume_mask
-from ..errors import InputError
+from ..errors import InputError, PhotonBayesWarning
 from ..io.arrays import as_stack
 from ..io.stack import Stack
 from ..model.fitting import fit_channel
@@ -46,9 +47,11 @@ def fit(
         camera: One `Camera`, or one for each channel. By default it is estimated from the image.
         mask: True at the pixels to leave out, in the shape of one frame or of the image.
         progress: Gets the share that is done, from any thread, and may raise to cancel.
+
+    Warns:
+        PhotonBayesWarning: For each of the model's `notes`.
     """
-    stack = as_stack(image, axes)
-    return Recipe(effort, prior, camera).fit([stack], [checked_mask(mask, stack)], progress)
+    return _fitted(as_stack(image, axes), Recipe(effort, prior, camera), mask, progress)
 
 
 def infer(
@@ -61,17 +64,25 @@ def infer(
     mask: ArrayLike | None = None,
     units: Units = "input",
     progress: Progress | None = None,
-) -> Posterior:
+) -> Posterior[Model]:
     """Fit a model to an image now, and return its posterior, whose maps are computed when they are read.
 
     The arguments are those of `fit`. `units` is "input", or "photons" where the detector is known well
     enough. An array in memory is copied, so later changes to it do not reach the result.
     """
-    Detector().affine(units=units)  # A misspelt unit is refused before the fit.
+    if units not in get_args(Units):
+        raise InputError(f"units must be 'input' or 'photons', not {units!r}.")
     if isinstance(image, str | os.PathLike):
         image = as_stack(image, axes)
-    model = fit(image, axes=axes, effort=effort, prior=prior, camera=camera, mask=mask, progress=progress)
+    model = _fitted(as_stack(image, axes), Recipe(effort, prior, camera), mask, progress)
     return model.infer(image, axes=axes, mask=mask, units=units)
+
+
+def _fitted(stack: Stack, recipe: Recipe, mask: ArrayLike | None, progress: Progress | None) -> Model:
+    model = recipe.fit([stack], [checked_mask(mask, stack)], progress)
+    for note in model.notes:
+        warnings.warn(f"{stack.name}: {note}", PhotonBayesWarning, stacklevel=3)
+    return model
 
 
 @dataclass(frozen=True)
@@ -127,7 +138,7 @@ class Recipe:
 
 def channel_parts(stacks: Sequence[Stack], masks: Sequence[np.ndarray | None], channel: int) -> list[Part]:
     """The volumes of one channel of stacks, each with its part of the checked mask."""
-    cache = PlaneCache()
+    cache = plane_cache()
     return [
         Part(CachedVolume(volume, cache), volume_mask(mask, volume))
         for stack, mask in zip(stacks, masks, strict=True)

@@ -4,31 +4,31 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..archive import read_archive, write_archive
+from ..axes import checked_axes
 from ..blocks import Halo
 from ..detector import Units
+from ..engine.answers import Answers
 from ..engine.masks import checked_mask
 from ..engine.memory import snapshot
-from ..engine.rates import Rates
 from ..engine.readout import Readout
-from ..engine.tiling import Shape, tile_shape
+from ..engine.tiling import widest_halo
 from ..errors import InputError
 from ..io.stack import Stack
 from ..model.channel import ChannelModel
 from ..priors.base import Effort
 from .containers import Container
 from .posterior import Posterior
+from .stream import Stream
 
-if TYPE_CHECKING:
-    from .stream import Stream
-
-BLOCK_PIXELS = 2**21
-"""The size of a block's core."""
+VERSION = 2
+"""Of the model file."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,17 +47,20 @@ class Model:
     @property
     def halo(self) -> Halo:
         """How far a pixel's answer depends on the data before and after it along T, Z, Y and X."""
-        reach = np.max([channel.halo for channel in self.channels], axis=0)
-        return tuple((before, after) for before, after in reach.tolist())
+        return widest_halo(self.channels)
 
-    def tile(self, shape: Shape) -> Shape:
-        """The shape of the blocks that a volume is cut into."""
-        unit = max(channel.cell for channel in self.channels)
-        return tile_shape(shape, self.halo, BLOCK_PIXELS, unit)
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a user must know about the fit, each in one plain line."""
+        return tuple(
+            f"channel {number}: {note}" if len(self.channels) > 1 else note
+            for number, channel in enumerate(self.channels)
+            for note in channel.notes
+        )
 
     def infer(
         self, image: Any, *, axes: str | None = None, mask: ArrayLike | None = None, units: Units = "input"
-    ) -> Posterior:
+    ) -> Posterior[Model]:
         """The posterior of an image, without fitting again. The arguments are those of `photonbayes.infer`.
 
         A NumPy array without `axes` is taken to have those of the fitted data, if it has as many.
@@ -70,38 +73,39 @@ class Model:
                 f"The model was fitted to {len(self.channels)} channel(s), but {stack.name} ({stack.axes} "
                 f"{stack.shape}) has {stack.length('C')}. Name the channel axis C in axes, or fit again."
             )
-        rates = Rates(self, stack, Readout.of(self, stack, units), checked_mask(mask, stack))
+        readouts = Readout.of(self.channels, stack, units)
         view = Stack.of(stack, stack.axes, stack.metadata, name=stack.name, files=stack.files)
-        return Posterior(units, rates, view, Container.of(image, rates))
+        answers = Answers(self.channels, readouts, checked_mask(mask, stack), stack, view)
+        return Posterior(self, units, answers, Container.of(image, answers))
 
     def stream(
         self, *, axes: str | None = None, mask: ArrayLike | None = None, units: Units = "input"
     ) -> Stream:
         """Start on a live movie. `axes` are those of one frame, by default the fitted ones without time."""
-        from .stream import Stream
-
-        return Stream(self, axes, mask, units)
+        return Stream(partial(self.infer, mask=mask, units=units), self.halo[0], self.axes, axes)
 
     def summary(self) -> dict[str, Any]:
         """What was fitted, in plain JSON values."""
-        channels = [
-            {
-                "detector": channel.detector.summary(),
-                "prior": {"kind": channel.prior.kind} | channel.prior.summary(),
-            }
-            for channel in self.channels
-        ]
+        channels = [channel.summary() for channel in self.channels]
         return {"axes": self.axes, "effort": self.effort, "channels": channels}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model under exactly this name, as a versioned NumPy archive without pickles."""
-        from .archive import save_model
-
-        save_model(self, Path(path).expanduser())
+        channels = [channel.state() for channel in self.channels]
+        write_archive(
+            path, "model", VERSION, {"axes": self.axes, "effort": self.effort, "channels": channels}
+        )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Model:
         """Read what `save` wrote."""
-        from .archive import load_model
 
-        return load_model(Path(path).expanduser())
+        def build(content: dict[str, Any], version: int) -> Model:
+            channels = tuple(ChannelModel.from_state(state, version) for state in content["channels"])
+            if content["effort"] not in get_args(Effort) or not channels:
+                raise KeyError("effort")
+            return cls(
+                channels, checked_axes(content["axes"], (1,) * len(content["axes"])), content["effort"]
+            )
+
+        return read_archive(path, "model", VERSION, build)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, Generic, Self, TypeVar, get_args
 
 import numpy as np
 
@@ -17,115 +16,94 @@ from ..bayes.arguments import check_level, positive
 from ..bayes.distribution import Loss
 from ..bayes.gamma import Gamma
 from ..detector import Units
-from ..engine.buffers import PlaneCache
+from ..engine.answers import Answers
+from ..engine.cache import Cache, plane_cache
 from ..engine.memory import require_memory
-from ..engine.rates import Rates
+from ..engine.output import Format, Output
 from ..engine.readout import DEFAULT_MAPS, Map, one_number
+from ..engine.writing import write_posterior
 from ..errors import InputError
 from ..io.stack import Stack
-from ..progress import Meter, Progress
-
-if TYPE_CHECKING:
-    from ..engine.output import Format
-    from .containers import Container
-    from .model import Model
+from ..progress import Progress
+from .containers import Container
 
 Image = Any
-"""A float32 array of the kind that went in: NumPy, xarray or Dask."""
-
-
-@dataclass
-class _State:
-    """Whether the blocks are computed, and the part last asked for, whose blocks may be."""
-
-    done: bool = False
-    last_part: Posterior | None = None
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-    def __reduce__(self) -> tuple:
-        return _State, (self.done,)
+"""An array of the kind that went in: NumPy, xarray or Dask. Float32, unless that loses its values."""
+Fitted = TypeVar("Fitted")
+"""`Model`, which makes posteriors."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior:
+class Posterior(Generic[Fitted]):
     """A gamma distribution for each pixel, as returned by `infer`.
 
     Nothing is computed until a map is read, and then only once for all maps. Index it like the image to
     work on a part: `posterior[100].mean` reads only the frames that frame 100 draws on. Maps have the
-    image's shape and, unless photons were asked for, its units.
+    image's shape and, unless photons were asked for, its units. Each reading gives an array of its own.
     """
 
+    model: Fitted
+    """The `Model` that made it."""
     units: Units
-    _rates: Rates
-    _view: Stack
+    answers: Answers
     _container: Container
-    _state: _State = field(default_factory=_State)
-
-    @property
-    def model(self) -> Model:
-        return self._rates.model
+    _last_part: Cache = field(default_factory=lambda: Cache(1))
 
     @property
     def image(self) -> Stack:
         """The input, or the part of it that this posterior is about."""
-        return self._view
+        return self.answers.view
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._view.shape
+        return self.image.shape
 
     @property
     def axes(self) -> str:
-        return self._view.axes
+        return self.image.axes
 
     @property
     def ndim(self) -> int:
-        return self._view.ndim
+        return self.image.ndim
 
     def __len__(self) -> int:
-        return len(self._view)
+        return len(self.image)
 
     def __array__(self, *_: object, **__: object) -> np.ndarray:
         raise InputError("A posterior is no image. Take one of its maps, such as posterior.mean.")
 
     def __repr__(self) -> str:
-        return f"<Posterior of {self._view.name!r} {self.axes} {self.shape} in {self.units} units>"
+        return f"<Posterior of {self.image.name!r} {self.axes} {self.shape} in {self.units} units>"
 
-    def __getitem__(self, index: Any) -> Posterior:
+    def __getitem__(self, index: Any) -> Self:
         """A part, by whole numbers, slices, or lists that each pick along their own axis."""
-        return self.of_view(self._view.view(index))
+        return self.of_view(self.image.view(index))
 
-    def of_view(self, view: Stack) -> Posterior:
+    def of_view(self, view: Stack) -> Self:
         """The part that a lazy view of `image` shows, such as `image.select(T=slice(0, 10))`."""
-        if view.source is not self._view.source:
+        if view.source is not self.image.source:
             raise InputError(
                 "This is no view of the posterior's image. Make one with posterior.image.select."
             )
-        last, done = self._state.last_part, self._state.done
-        if done:
-            return replace(self, _view=view, _state=_State(done))
-        if last is None or (last._view.picks, last._view.dims) != (view.picks, view.dims):
-            last = self._state.last_part = replace(
-                self, _rates=self._rates.blank(), _view=view, _state=_State()
-            )
-        return last
+        part = replace(self, answers=self.answers.part(view), _last_part=Cache(1))
+        return self._last_part.get([(view.picks, view.dims)], lambda _: part)[0]
 
-    @cached_property
+    @property
     def mean(self) -> Image:
         """The estimate with the least squared error."""
         return self._map(Map("mean"))
 
-    @cached_property
+    @property
     def median(self) -> Image:
         """The estimate with the least absolute error."""
         return self._map(Map("median"))
 
-    @cached_property
+    @property
     def mode(self) -> Image:
         """The most probable value."""
         return self._map(Map("mode"))
 
-    @cached_property
+    @property
     def std(self) -> Image:
         """The standard deviation: the error to expect of the mean."""
         return self._map(Map("std"))
@@ -175,7 +153,7 @@ class Posterior:
         decide(0.5)  # A bad cost is refused before any work.
         chance = self._values(Map("probability", one_number("threshold", threshold)))
         answers = decide(chance) if self._container.lazy is None else chance.map_blocks(decide, dtype=np.int8)
-        return self._container.labelled(answers, self._view, "detection")
+        return self._container.labelled(answers, self.image, "detection")
 
     def discoveries(self, threshold: float, *, false_discovery_rate: float = 0.05) -> Image:
         """The most pixels that can be called above a threshold with at most this expected share of errors.
@@ -186,36 +164,33 @@ class Posterior:
         self._require_memory(32)
         chance = np.asarray(self._values(Map("probability", one_number("threshold", threshold))))
         found = decisions.discoveries(chance, false_discovery_rate=false_discovery_rate)
-        return self._container.labelled(found, self._view, "discoveries")
+        return self._container.labelled(found, self.image, "discoveries")
 
     @property
     def rate(self) -> Gamma:
         """The posterior of each pixel's rate, in memory. A map's value is `scale * rate + shift`."""
-        return self._gamma(self.compute()._rates)
+        return self._gamma(self.compute().answers)
 
-    @cached_property
+    @property
     def prior(self) -> Gamma:
         """The same rate before the pixel's own count is seen. This takes a pass of its own."""
-        return self._gamma(self._rates.blank(stage="prior", cache=PlaneCache()))
+        return self._gamma(replace(self.answers, stage="prior", planes=plane_cache()))
 
     @property
     def scale(self) -> np.ndarray:
-        """The units of the maps per unit of `rate`, for each pixel."""
-        return self._viewed(self._rates.readout.scale)
+        """The units of the maps per unit of `rate`, for each pixel. It is 0 where one keeps its value."""
+        return self._in_memory(Map("scale"))
 
     @property
     def shift(self) -> np.ndarray:
         """The value in the maps of a `rate` of 0, for each pixel."""
-        return self._viewed(self._rates.readout.shift)
+        return self._in_memory(Map("shift"))
 
-    def compute(self, progress: Progress | None = None) -> Posterior:
+    def compute(self, progress: Progress | None = None) -> Self:
         """Do the costly part now. `progress` gets the share that is done, and may raise to cancel."""
-        with self._state.lock:
-            if not self._state.done:
-                self._require_memory(12)
-                meter = Meter(self._view.size, progress)
-                replace(self._rates, cache=PlaneCache(), meter=meter).read(self._view, None)
-                self._state.done = True
+        if not self.answers.started:
+            self._require_memory(12)
+        self.answers.compute(progress)
         if progress is not None:
             progress(1.0)
         return self
@@ -250,8 +225,6 @@ class Posterior:
             scheduler: A Dask distributed client or address, to compute the blocks there.
             progress: Gets the share that is done, and may raise to cancel.
         """
-        from ..engine.output import Output
-        from ..engine.writing import write_posterior
 
         output = Output(
             Path(folder).expanduser(),
@@ -261,24 +234,24 @@ class Posterior:
             compression,
             overwrite,
         )
-        return write_posterior(self, output, name or self._view.name, scheduler, progress)
+        return write_posterior(self.answers, output, name or self.image.name, scheduler, progress)
 
     def _map(self, summary: Map) -> Image:
-        return self._container.labelled(self._values(summary), self._view, summary.name)
+        return self._container.labelled(self._values(summary), self.image, summary.name)
 
     def _values(self, summary: Map) -> Any:
         if self._container.lazy is not None:
-            return self._container.lazy.map(summary, self._rates.readout, self._view)
-        self.compute()._require_memory(4)
-        return self._rates.read(self._view, summary)[()]
+            return self._container.lazy_map(summary, self.image)
+        return self._in_memory(summary)
 
-    def _gamma(self, rates: Rates) -> Gamma:
+    def _in_memory(self, summary: Map) -> np.ndarray:
+        self.compute()._require_memory(summary.dtype(self.answers.dtype).itemsize)
+        return self.answers.read(summary)[()]
+
+    def _gamma(self, answers: Answers) -> Gamma:
         self._require_memory(16)
-        return Gamma(rates.read(self._view, Map("alpha")), rates.read(self._view, Map("beta")))
-
-    def _viewed(self, values: np.ndarray) -> np.ndarray:
-        return np.asarray(replace(self._view, source=np.broadcast_to(values, self._rates.stack.shape)))[()]
+        return Gamma(answers.read(Map("alpha")), answers.read(Map("beta")))
 
     def _require_memory(self, bytes_per_pixel: int) -> None:
         advice = "Write it to disk with posterior.write(folder), or take a part, as in posterior[100].mean."
-        require_memory(bytes_per_pixel * self._view.size, f"A map of shape {self.shape}", advice)
+        require_memory(bytes_per_pixel * self.image.size, f"A map of shape {self.shape}", advice)

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..axes import Roles
 from ..blocks import Region
-from ..detector import Units
 from ..errors import InputError
 from ..io.arrays import as_stack
 from ..io.stack import Stack
-
-if TYPE_CHECKING:
-    from .model import Model
-    from .posterior import Posterior
+from .posterior import Posterior
 
 
 @dataclass(frozen=True)
@@ -43,14 +39,16 @@ class _Movie:
 class Stream:
     """Made by `Model.stream`. It keeps only the few past frames that the model looks at."""
 
-    def __init__(self, model: Model, axes: str | None, mask: ArrayLike | None, units: Units) -> None:
-        self._past, future = model.halo[0]
+    def __init__(
+        self, infer: Callable[[Stack], Posterior], reach: tuple[int, int], fitted_axes: str, axes: str | None
+    ) -> None:
+        self._past, future = reach
         if future:
             raise InputError(
                 f"This model looks {future} frames ahead, so it cannot run live. "
                 "Fit one with prior=LocalPrior(causal=True)."
             )
-        self._model, self._axes, self._mask, self._units = model, axes, mask, units
+        self._infer, self._fitted_axes, self._axes = infer, fitted_axes, axes
         self._movie = _Movie()
 
     def update(self, frame: ArrayLike) -> Posterior:
@@ -65,12 +63,11 @@ class Stream:
                 "Start a new stream."
             )
         movie = _Movie((*earlier, np.array(stack))[-self._past - 1 :], self._movie.length + 1)
-        posterior = self._model.infer(Stack.of(movie, f"T{stack.axes}"), mask=self._mask, units=self._units)
-        latest = posterior[-1].compute()
+        latest = self._infer(Stack.of(movie, f"T{stack.axes}"))[-1].compute()
         self._movie = movie  # Only now, so that a refused frame is not kept.
         return latest
 
     def _frame_axes(self, ndim: int) -> str | None:
-        time = Roles.of(self._model.axes).t
-        axes = "".join(letter for dim, letter in enumerate(self._model.axes) if dim != time)
+        time = Roles.of(self._fitted_axes).t
+        axes = "".join(letter for dim, letter in enumerate(self._fitted_axes) if dim != time)
         return axes if len(axes) == ndim else None

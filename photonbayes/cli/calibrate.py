@@ -43,7 +43,6 @@ def calibrate(
         Replace an earlier camera file.
     """
     from .. import detector
-    from ..files import atomic_path
 
     if not flats:
         raise InputError("Give at least one stack of flat frames after the dark ones.")
@@ -53,8 +52,7 @@ def calibrate(
         detector.Camera.load(output)  # Only a camera is ever replaced, never an image.
     dark, *lit = (_frames(path, channel) for path in (darks, *flats))
     camera = detector.calibrate(dark, lit, excess_noise=excess_noise, maps=maps)
-    with atomic_path(output) as partial:
-        camera.save(partial)
+    camera.save(output)
     print(f"{output}: {detector.Detector(camera, 'calibrated')}")
 
 

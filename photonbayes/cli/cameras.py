@@ -8,7 +8,7 @@ from typing import Any
 
 from ..detector import NoiseCurve, fit_detector, noise_curve
 from ..errors import InputError
-from ..files import atomic_path
+from ..files import atomic_path, protect_inputs
 from ..io import Stack
 
 
@@ -16,8 +16,7 @@ def camera_report(stacks: Sequence[Stack], plot: Path | None) -> tuple[list[dict
     """Each channel's camera as JSON values and as text. The stacks are taken to share their cameras."""
     if plot is not None and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"The plot's name must end in .png, .pdf or .svg, unlike {plot}.")
-    if plot is not None and plot.resolve() in {Path(file).resolve() for s in stacks for file in s.files}:
-        raise InputError(f"The plot would overwrite the input {plot}. Choose another name.")
+    protect_inputs(filter(None, [plot]), [file for stack in stacks for file in stack.files])
     lengths = {stack.length("C") for stack in stacks}
     if len(lengths) != 1:
         raise InputError("A camera needs readable files with the same channels. Inspect them one by one.")

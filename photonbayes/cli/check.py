@@ -53,6 +53,7 @@ def check(
     from ..analysis.check.batch import check_jobs, files_of
     from ..analysis.check.report import report_paths
     from ..engine.output import Output
+    from ..runs.batch import Batch
     from ..runs.settings import Settings
     from ..threads import use_threads
 
@@ -76,8 +77,8 @@ def check(
     )
     console = Console(quiet or as_json)
     console.say(found.summary, *found.notes)
-    with use_threads(threads), console.compile_notice(), console.stage("Checking") as progress:
-        report = check_jobs(jobs, truths, settings, progress)
+    with use_threads(threads), console.compile_notice():
+        report = check_jobs(jobs, truths, settings, Batch(console))
     report.write(page, overwrite=overwrite)
     failed = report.verdict == "fail"
     if as_json:

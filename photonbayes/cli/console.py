@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 
 _LOG_SECONDS = 10.0
@@ -20,6 +20,19 @@ class Console:
     def say(self, *lines: str) -> None:
         if not self._quiet:
             print(*lines, sep="\n", flush=True)
+
+    def warn(self, message: str) -> None:
+        sys.stderr.write(f"Warning: {message}\n")  # In one call, since threads warn side by side.
+
+    def status(self, failures: Mapping[str, Exception]) -> int:
+        """List the inputs that failed, and return the exit status."""
+        names: dict[str, list[str]] = {}
+        for name, error in sorted(failures.items()):
+            names.setdefault(str(error), []).append(name)
+        if failures:
+            lines = [f"  {', '.join(failed)}: {message}" for message, failed in names.items()]
+            print(f"Error: {len(failures)} input(s) failed.", *lines, sep="\n", file=sys.stderr)
+        return int(bool(failures))
 
     def stage(self, name: str) -> contextlib.AbstractContextManager[Callable[[float], None]]:
         """A block that gets a callback for the share of its work that is done."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -84,6 +83,7 @@ def denoise(
     """
     from ..engine.output import Output
     from ..engine.readout import Map
+    from ..runs.batch import Batch
     from ..runs.run import Run
     from ..runs.settings import Settings
     from ..threads import use_threads
@@ -103,14 +103,15 @@ def denoise(
         scheduler=scheduler,
     )
     console = Console(quiet)
+    batch = Batch(console)
     with use_threads(threads), console.compile_notice():
         found = reading.discover((*inputs, *more_inputs), [output, *filter(None, [model.mask])])
         console.say(found.summary, *found.notes)
-        outcome = Run(settings, console)(found.jobs)
-    if len(found.jobs) == 1 and outcome.failures:
-        raise next(iter(outcome.failures.values()))
+        outcome = Run(settings, batch)(found.jobs)
+    if len(found.jobs) == 1 and batch.failures:
+        raise batch.first_error
     _conclude(outcome, output, console)
-    return int(bool(outcome.failures))
+    return console.status(batch.failures)
 
 
 def chosen_recipe(options: ModelOptions, camera: CameraOptions) -> Recipe:
@@ -133,9 +134,3 @@ def _conclude(outcome: Outcome, output: Path, console: Console) -> None:
         console.say(f"Done. The maps of {len(outcome.written)} inputs are in {output}, with previews.")
     elif outcome.skipped:
         console.say(f"Nothing to do: the maps of {len(outcome.skipped)} input(s) in {output} are up to date.")
-    if outcome.failures:
-        names: dict[str, list[str]] = {}
-        for name, error in sorted(outcome.failures.items()):
-            names.setdefault(str(error), []).append(name)
-        lines = [f"  {', '.join(failed)}: {message}" for message, failed in names.items()]
-        print(f"Error: {len(outcome.failures)} input(s) failed.", *lines, sep="\n", file=sys.stderr)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -60,7 +59,8 @@ def measure(
     from ..analysis.regions.measuring import measure_to_files, without
     from ..analysis.regions.sheets import ratios_path
     from ..analysis.regions.survey import Question
-    from ..files import writing
+    from ..files import protect_inputs, writing
+    from ..runs.batch import Batch
     from ..threads import use_threads
 
     table = output if output.suffix.lower() == ".csv" else output / "measurements.csv"
@@ -70,22 +70,21 @@ def measure(
     jobs = without(found.jobs, [regions])
 
     plot, ratios = table.with_suffix(".png"), ratios_path(table)
-    if plot.resolve() in {file.resolve() for job in found.jobs for file in job.files} | {regions.resolve()}:
-        raise FileError(f"The plot would replace the input {plot}. Choose another name with -o.")
-    earlier = [path for path in (table, ratios, plot, table.with_suffix(".json")) if path.exists()]
+    targets = table, ratios, plot, table.with_suffix(".json")
+    protect_inputs(targets, [regions, *(file for job in found.jobs for file in job.files)])
+    earlier = [path for path in targets if path.exists()]
     if earlier and not overwrite:
         raise FileError(f"{earlier[0]} exists. Choose another name with -o, or add --overwrite.")
 
     console = Console(quiet)
+    batch = Batch(console)
     console.say(found.summary, *found.notes)
-    with use_threads(threads), console.stage("Measuring") as progress:
-        failures = measure_to_files(jobs, question, table, progress)
+    with use_threads(threads):
+        measure_to_files(jobs, question, table, batch)
     if ratio or channel_ratio:
         console.say(f"Done. The rates are in {table}, the ratios in {ratios}, and a plot is {plot}.")
     else:
         with writing(ratios):
             ratios.unlink(missing_ok=True)  # It would pass for a result of this run.
         console.say(f"Done. The rates are in {table}, and a plot is {plot}.")
-    if failures:
-        print(f"Error: {len(failures)} input(s) failed.", *failures, sep="\n  ", file=sys.stderr)
-    return int(bool(failures))
+    return console.status(batch.failures)

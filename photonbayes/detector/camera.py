@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import zipfile
 from dataclasses import dataclass, fields
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from ..errors import FileError, InputError
+from ..archive import read_archive, write_archive
+from ..errors import InputError
 
 Setting = float | np.ndarray
 """One number for the whole sensor, or a map with one for each of its pixels."""
 
-FORMAT = "photonbayes camera"
 VERSION = 1
 
 _LEAST = {"gain": np.finfo(float).tiny, "offset": -np.inf, "read_noise": 0, "excess_noise": 1}
@@ -115,30 +113,12 @@ class Camera:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a NumPy `.npz` archive, under exactly this name."""
-        arrays = {name: value for name, value in self.state().items() if value is not None}
-        try:
-            with Path(path).open("wb") as file:
-                np.savez(file, format=FORMAT, version=VERSION, **arrays)
-        except OSError as error:
-            raise FileError(f"Cannot write the camera to {path}: {error.strerror}.") from error
+        write_archive(path, "camera", VERSION, self.state())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read what `save` or `photonbayes calibrate` wrote."""
-        try:
-            with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-                stored: dict[str, Any] = {name: v if v.ndim else v.item() for name, v in archive.items()}
-            if stored.pop("format") != FORMAT:
-                raise KeyError("format")
-            if (version := stored.pop("version")) > VERSION:
-                raise FileError(f"{path} is a camera file of version {version}. Update photonbayes.")
-            return cls(**stored)
-        except OSError as error:
-            raise FileError(f"Cannot read the camera {path}: {error.strerror}.") from error
-        except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile) as error:
-            raise FileError(
-                f"{path} is not a camera file, or is damaged. Make one with `photonbayes calibrate`."
-            ) from error
+        return read_archive(path, "camera", VERSION, lambda content, version: cls(**content))
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:

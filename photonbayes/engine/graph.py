@@ -11,56 +11,49 @@ import dask.array as da
 import numpy as np
 from dask.array.overlap import overlap
 
-from ..api.containers import selection
 from ..axes import Roles
-from ..bayes.gamma import Gamma
 from ..blocks import Excerpt, Region
-from ..io.stack import Stack
 from ..threads import use_threads
-from .rates import Rates
-from .readout import Map, Readout
+from .answers import Answers
+from .readout import BlockPosterior, Map
+from .tiling import block_shape, widest_halo
 
 Chunks = tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True)
 class Graph:
-    """Every map is a cheap step on one array of gamma parameters, so maps computed together share it."""
+    """Every map is a cheap step on the same blocks, so maps that are computed together share them."""
 
-    pair: da.Array
+    blocks: da.Array
+    """Each chunk is no array, but the list of its blocks."""
 
     @classmethod
-    def of(cls, image: da.Array, rates: Rates) -> Graph:
-        stack, model = rates.stack, rates.model
+    def of(cls, image: da.Array, answers: Answers) -> Graph:
+        stack, channels = answers.stack, answers.channels
         dims = Roles.of(stack.axes).volume
-        tile = model.tile(stack.volumes()[0].shape)
-        steps = dict(zip(dims, tile, strict=True))
-        reach = {dim: max(halo) for dim, halo in zip(dims, model.halo, strict=True)}
+        steps = dict(zip(dims, block_shape(channels, stack.volumes()[0].shape), strict=True))
+        reach = {dim: max(halo) for dim, halo in zip(dims, widest_halo(channels), strict=True)}
         cells = da.core.normalize_chunks(tuple(steps.get(dim, 1) for dim in range(stack.ndim)), stack.shape)
         chunks = tuple(_joined(lengths, reach.get(dim, 0)) for dim, lengths in enumerate(cells))
         depth = {dim: reach.get(dim, 0) if len(lengths) > 1 else 0 for dim, lengths in enumerate(chunks)}
         padded = overlap(image.rechunk(chunks), depth, boundary="none", allow_rechunk=False)
         # The tasks get their values from the graph, and must not carry the image's own graph along.
-        hollow = rates.blank(stack=replace(stack, source=np.empty(0, stack.dtype)))
-        pair = padded.map_blocks(
-            partial(_rates_of_chunk, hollow, chunks, depth),
-            new_axis=0,
-            chunks=((2,), *chunks),
-            meta=np.empty((0,) * (stack.ndim + 1), np.float32),
-            name=f"photonbayes-rates-{uuid.uuid4().hex}",
+        hollow = replace(stack, source=np.empty(0, stack.dtype))
+        blocks = padded.map_blocks(
+            partial(_blocks_of_chunk, replace(answers, stack=hollow, view=hollow), chunks, depth),
+            chunks=chunks,
+            meta=np.empty((0,) * stack.ndim, answers.dtype),
+            name=f"photonbayes-blocks-{uuid.uuid4().hex}",
         )
-        return cls(pair)
+        return cls(blocks)
 
-    def map(self, summary: Map, readout: Readout, view: Stack) -> da.Array:
-        values = self.pair.map_blocks(
-            partial(_map_of_chunk, summary, readout, self.pair.chunks[1:]),
-            drop_axis=0,
-            meta=np.empty((0,) * (self.pair.ndim - 1), np.float32),
-            name=f"{summary.name}-{summary.setting}-{self.pair.name}",
+    def map(self, summary: Map) -> da.Array:
+        return self.blocks.map_blocks(
+            partial(_map_of_chunk, summary, self.blocks.chunks),
+            meta=np.empty((0,) * self.blocks.ndim, summary.dtype(self.blocks.dtype)),
+            name=f"{summary.name}-{summary.setting}-{self.blocks.name}",
         )
-        for dim, item in reversed(list(enumerate(selection(view)))):
-            values = values[(slice(None),) * dim + (item,)]
-        return values
 
 
 def _joined(lengths: tuple[int, ...], least: int) -> tuple[int, ...]:
@@ -74,25 +67,22 @@ def _joined(lengths: tuple[int, ...], least: int) -> tuple[int, ...]:
 
 
 def _region(chunks: Chunks, block_id: tuple[int, ...]) -> Region:
-    places = zip(chunks, block_id[-len(chunks) :], strict=True)
+    places = zip(chunks, block_id, strict=True)
     return tuple(slice(sum(lengths[:place]), sum(lengths[: place + 1])) for lengths, place in places)
 
 
-def _rates_of_chunk(
-    rates: Rates, chunks: Chunks, depth: dict[int, int], values: np.ndarray, block_id: Any = None
-) -> np.ndarray:
+@use_threads(1)  # Dask has threads of its own.
+def _blocks_of_chunk(
+    answers: Answers, chunks: Chunks, depth: dict[int, int], values: np.ndarray, block_id: Any = None
+) -> list[BlockPosterior]:
     region = _region(chunks, block_id)
     origin = tuple(max(part.start - depth[dim], 0) for dim, part in enumerate(region))
-    excerpt = Excerpt(values, origin, rates.stack.shape)
-    rates = rates.blank(stack=replace(rates.stack, source=excerpt))
-    view = Stack.of(rates.stack, rates.stack.axes).view(region)
-    with use_threads(1):  # Dask has threads of its own.
-        return np.stack([rates.read(view, Map(name)) for name in ("alpha", "beta")])
+    stack = replace(answers.stack, source=Excerpt(values, origin, answers.stack.shape))
+    return replace(answers, stack=stack).computed(region)
 
 
+@use_threads(1)
 def _map_of_chunk(
-    summary: Map, readout: Readout, chunks: Chunks, pair: np.ndarray, block_id: Any = None
+    summary: Map, chunks: Chunks, blocks: list[BlockPosterior], block_id: Any = None
 ) -> np.ndarray:
-    values, part = np.empty(pair.shape[1:], np.float32), readout[_region(chunks, block_id)]
-    summary.fill(Gamma(*pair), part.scale, part.shift, values)
-    return values
+    return summary.of(blocks, _region(chunks, block_id))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import warnings
 from collections.abc import Iterable, Sequence
@@ -11,15 +12,16 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..api.posterior import Posterior
 from ..blocks import Region
-from ..errors import FileError, InputError
+from ..errors import FileError, InputError, PhotonBayesWarning
 from ..io.encoding import Encoding
 from ..io.maps import MapSpec
 from ..io.omezarr.writing import check_ready
 from ..io.stack import Stack
+from ..io.volumes import StackVolume
 from ..progress import Meter, Progress
 from ..threads import parallel_map
+from .answers import Answers
 from .readout import Map
 from .tiling import contiguous_cell, grid
 
@@ -65,6 +67,10 @@ class Output:
             self.folder / summary.name / name.parent / f"{name.name}_{summary.name}{_SUFFIXES[self.format]}"
         )
 
+    def widened(self, encoding: Encoding, dtype: np.dtype) -> Encoding:
+        """Floats are written as float64 where the values need it."""
+        return Encoding("float64") if dtype == np.float64 and not self.scaled else encoding
+
     def encoding(self, spans: Iterable[Span]) -> Encoding:
         """One encoding that holds all these ranges of values. `spans` is used for integers only."""
         if not self.scaled:
@@ -75,7 +81,8 @@ class Output:
             warnings.warn(
                 f"One step of these {self.dtype} maps is {step:.3g} photons, so fainter detail is lost. "
                 "A larger dtype keeps it.",
-                stacklevel=4,
+                PhotonBayesWarning,
+                stacklevel=5,
             )
         return encoding
 
@@ -93,23 +100,24 @@ class Output:
         return sum(self.spec(summary, view, Encoding(self.dtype)).nbytes for summary in maps)
 
 
-def value_span(posterior: Posterior, progress: Progress | None = None) -> Span:
-    """The range that the maps stay in, from one pass over the image."""
-    rates, view = posterior._rates, posterior.image
-    meter = Meter(view.size, progress)
+def value_spans(answers: Answers, progress: Progress | None = None) -> list[Span]:
+    """The ranges that the maps stay in, from one pass over the image."""
+    view, meter = answers.view, Meter(answers.view.size, progress)
+    channels = view.picks[answers.stack.axes.index("C")] if "C" in answers.stack.axes else [0]
 
-    def brightest(region: Region) -> float:
-        values = view[region]
+    def span(task: tuple[StackVolume, Region]) -> Span:
+        values, readout = task[0][task[1]], answers.readouts[channels[task[0].channel]]
         meter.advance(values.size)
-        peak = float(np.fmax.reduce(values, axis=None))
-        return peak if math.isfinite(peak) else -math.inf
+        stored = readout.stored or readout
+        low, high = (float(end.reduce(values, axis=None)) for end in (np.fmin, np.fmax))
+        rate = float(np.max((high - stored.shift) / stored.scale, initial=0)) if math.isfinite(high) else 0
+        rate += 5 * math.sqrt(rate) + 10  # Room for the upper end of an interval.
+        # A blank area keeps its value, which may lie below that of darkness.
+        low = float(readout.converted(low).min()) if math.isfinite(low) else math.inf
+        high = float(np.max(readout.scale * rate + readout.shift))
+        return Span(min(low, float(readout.shift.min())), high, float(readout.scale.min()))
 
-    peak = max(parallel_map(brightest, list(grid(view.shape, contiguous_cell(view.shape, 2**22))), 2**22))
-    frame = tuple(slice(0, n) for n in (1, 1, rates.stack.length("Y"), rates.stack.length("X")))
-    rate = 0.0
-    for channel in rates.model.channels:
-        scale, shift = channel.detector.affine(frame, "input")
-        rate = max(rate, float(np.max((peak - shift) / scale)))
-    rate += 5 * math.sqrt(rate) + 10  # Room for the upper end of an interval.
-    scale, shift = rates.readout.scale, rates.readout.shift
-    return Span(float(shift.min()), float(np.max(scale * rate + shift)), float(scale.min()))
+    shape = view.volumes()[0].shape
+    return parallel_map(
+        span, itertools.product(view.volumes(), grid(shape, contiguous_cell(shape, 2**22))), 2**22
+    )

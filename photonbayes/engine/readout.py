@@ -3,56 +3,103 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..bayes.arguments import check_level, finite
 from ..bayes.gamma import Gamma
-from ..blocks import Region
+from ..blocks import Region, region_shape, within
 from ..detector import Units
 from ..errors import InputError
 from ..io.stack import Stack
-
-if TYPE_CHECKING:
-    from ..api.model import Model
+from ..io.volumes import StackVolume
+from ..model.channel import Answer, ChannelModel
+from ..threads import parallel_map, thread_count
+from .tiling import contiguous_cell, cut, intersection
 
 MAPS = ("mean", "median", "mode", "width", "std", "lower", "upper", "probability")
 DEFAULT_MAPS = MAPS[:4]
 
+_FLOAT32_PHOTONS = 2**18
+"""So many photons from 0, the steps of float32 reach 1/32 of a photon."""
+_FLOAT32_SCALES = 1e-30, 1e30
+"""These leave room for rates from 1e-8 to 1e8."""
+
+
+class BlockPosterior(NamedTuple):
+    """All that maps are made from, with the axes of the stack. Each array has the region's length or 1."""
+
+    region: Region
+    alpha: np.ndarray
+    beta: np.ndarray
+    scale: np.ndarray
+    shift: np.ndarray
+    kept: np.ndarray | None
+    """In the units of the maps, the value of each pixel that holds no data, and NaN elsewhere."""
+
+    def part(self, region: Region) -> BlockPosterior:
+        index = within(region, self.region)
+        arrays: list[Any] = [None if values is None else _part(values, index) for values in self[1:]]
+        return BlockPosterior(region, *arrays)
+
 
 @dataclass(frozen=True, eq=False)
 class Readout:
-    """`value = scale * rate + shift`. Each axis of these two has the data's length or 1."""
+    """One channel's `value = scale * rate + shift`. The arrays broadcast against the axes T, Z, Y, X."""
 
     scale: np.ndarray
     shift: np.ndarray
+    stored: Readout | None = None
+    """The same for the input's units, if the maps have others."""
+    dtype: np.dtype = np.dtype(np.float32)
 
     @classmethod
-    def of(cls, model: Model, stack: Stack, units: Units) -> Readout:
-        frame = tuple(slice(0, length) for length in (1, 1, stack.length("Y"), stack.length("X")))
-        others = [dim for dim, letter in enumerate(stack.axes) if letter not in "CYX"]
-        order = np.argsort([stack.axes.find(letter) for letter in "CYX"])
+    def of(cls, channels: Sequence[ChannelModel], stack: Stack, units: Units) -> list[Readout]:
+        """One for each channel. All are float64 if float32 would lose the values of any."""
 
-        def arranged(settings: Sequence[float | np.ndarray]) -> np.ndarray:
-            with np.errstate(over="ignore"):
-                planes = np.array(np.broadcast_arrays(*map(np.atleast_2d, settings)), np.float32)
-            if np.isinf(planes).any():
-                raise InputError(f"The values of {stack.name} are too large for float32 maps. Rescale them.")
-            return np.expand_dims(planes.transpose(order)[slice(None) if "C" in stack.axes else 0], others)
+        def affine(channel: ChannelModel, units: Units) -> list[np.ndarray]:
+            settings = channel.affine((stack.length("Y"), stack.length("X")), units)
+            return [np.array(setting, np.float64, ndmin=4) for setting in settings]
 
-        for channel in model.channels:
-            channel.detector.camera.check_frame((stack.length("Y"), stack.length("X")))
-        affines = [channel.detector.affine(frame, units) for channel in model.channels]
-        return cls(*map(arranged, zip(*affines, strict=True)))
+        readouts = []
+        for channel in channels:
+            scale, shift = affine(channel, units)
+            stored = None if units == "input" else cls(*affine(channel, "input"))  # type: ignore[arg-type]
+            readouts.append(cls(scale, shift, stored))
+        if all(readout._fits_float32(stack.dtype) for readout in readouts):
+            return readouts
+        return [replace(readout, dtype=np.dtype(np.float64)) for readout in readouts]
 
-    def __getitem__(self, region: Region) -> Readout:
-        def part(values: np.ndarray) -> np.ndarray:
-            spans = zip(region, values.shape, strict=True)
-            return values[tuple(span if n > 1 else slice(None) for span, n in spans)]
+    def _fits_float32(self, stored: np.dtype) -> bool:
+        # Float32 has 256 steps in each grey level of 16 bits, whatever a photon is worth.
+        near = stored.itemsize <= 2 or np.all(np.abs(self.shift) / _FLOAT32_PHOTONS <= self.scale)
+        return bool(near and _FLOAT32_SCALES[0] < self.scale.min() and self.scale.max() < _FLOAT32_SCALES[1])
 
-        return Readout(part(self.scale), part(self.shift))
+    def converted(self, values: np.ndarray | float, core: Region = (slice(None),) * 4) -> np.ndarray:
+        """Stored values in the units of the maps."""
+        if self.stored is None:
+            return np.asarray(values)
+        rate = (values - _part(self.stored.shift, core)) / _part(self.stored.scale, core)
+        return _part(self.scale, core) * rate + _part(self.shift, core)
+
+    def block(self, answer: Answer, volume: StackVolume, core: Region) -> BlockPosterior:
+        def restored(values: np.ndarray) -> np.ndarray:
+            return volume.restore(values.astype(self.dtype, copy=False))
+
+        return BlockPosterior(
+            volume.index(core),
+            volume.restore(np.array(answer.rates.alpha, copy=None, ndmin=4)),
+            volume.restore(np.array(answer.rates.beta, copy=None, ndmin=4)),
+            restored(_part(self.scale, core)),
+            restored(_part(self.shift, core)),
+            None if answer.kept is None else restored(self.converted(answer.kept, core)),
+        )
+
+
+def _part(values: np.ndarray, region: Region) -> np.ndarray:
+    return values[tuple(span if n > 1 else slice(None) for span, n in zip(region, values.shape, strict=True))]
 
 
 @dataclass(frozen=True)
@@ -76,14 +123,38 @@ class Map:
             raise InputError("The probability map needs a threshold: it is the chance of lying above it.")
         return tuple(cls(name, settings.get(name)) for name in chosen)
 
-    def fill(self, rate: Gamma, scale: np.ndarray, shift: np.ndarray, out: np.ndarray) -> None:
+    def dtype(self, of_values: np.dtype) -> np.dtype:
+        return np.dtype(np.float32) if self.name in ("probability", "alpha", "beta") else of_values
+
+    def of(self, blocks: Sequence[BlockPosterior], region: Region) -> np.ndarray:
+        """The map of a region that the blocks hold together."""
+        values = np.empty(region_shape(region), self.dtype(blocks[0].scale.dtype))
+        pixels = min(max(values.size // thread_count(), 2**16), 2**18)  # Parts that fit a core's cache.
+        parts = [
+            block.part(part)
+            for block in blocks
+            if (common := intersection(block.region, region))
+            for part in cut(common, contiguous_cell(region_shape(common), pixels))
+        ]
+        parallel_map(lambda part: self._fill(part, values[within(part.region, region)]), parts)
+        return values
+
+    def _fill(self, block: BlockPosterior, out: np.ndarray) -> None:
+        if self.name in block._fields:
+            out[...] = getattr(block, self.name)
+        else:
+            self._summarise(Gamma(block.alpha, block.beta), block.scale, block.shift, out)
+        if block.kept is not None and self.name not in ("alpha", "beta"):
+            certain = block.kept > np.float64(self.setting) if self.name == "probability" else block.kept
+            np.copyto(
+                out, 0 if self.name in ("width", "std", "scale") else certain, where=~np.isnan(block.kept)
+            )
+
+    def _summarise(self, rate: Gamma, scale: np.ndarray, shift: np.ndarray, out: np.ndarray) -> None:
         setting = self.setting or 0.0
         match self.name:
             case "probability":
                 out[...] = rate.probability_above((np.float64(setting) - shift) / scale)
-                return
-            case "alpha" | "beta":
-                out[...] = getattr(rate, self.name)
                 return
             case "width":
                 values = rate.width(setting)

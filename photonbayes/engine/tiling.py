@@ -5,23 +5,43 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from ..blocks import Halo, Region, Shape, with_halo
+from ..model.channel import ChannelModel
+
+BLOCK_PIXELS = 2**21
+"""The size of a block's core."""
 
 # Rough nanoseconds per pixel: to read and convert any pixel, and to sum patches over a plane's halo.
 _READING, _SUMMING = 1.5, 12.0
 _HALO_ROOM = 5
 
 
-def grid(shape: Shape, cell: Shape) -> Iterator[Region]:
-    """The regions of a regular grid, in C order. The last along each axis may be shorter."""
+def widest_halo(channels: Sequence[ChannelModel]) -> Halo:
+    reach = np.max([channel.halo for channel in channels], axis=0)
+    return tuple((before, after) for before, after in reach.tolist())
+
+
+def block_shape(channels: Sequence[ChannelModel], shape: Shape) -> Shape:
+    """The shape of the cores that a volume is cut into."""
+    return tile_shape(shape, widest_halo(channels), BLOCK_PIXELS, max(channel.cell for channel in channels))
+
+
+def cut(region: Region, cell: Shape) -> Iterator[Region]:
+    """The parts of a region on a regular grid, in C order. The last along each axis may be shorter."""
     return itertools.product(
         *(
-            [slice(start, min(start + step, length)) for start in range(0, length, step)]
-            for length, step in zip(shape, cell, strict=True)
+            [slice(start, min(start + step, part.stop)) for start in range(part.start, part.stop, step)]
+            for part, step in zip(region, cell, strict=True)
         )
     )
+
+
+def grid(shape: Shape, cell: Shape) -> Iterator[Region]:
+    return cut(tuple(slice(0, length) for length in shape), cell)
 
 
 def contiguous_cell(shape: Shape, pixels: int) -> Shape:

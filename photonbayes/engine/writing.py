@@ -5,55 +5,49 @@ from __future__ import annotations
 import contextlib
 import math
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from ..blocks import Region, region_shape
 from ..errors import FileError, InputError
 from ..files import protect_inputs
 from ..io.encoding import Encoding
 from ..io.maps import MapWriter, check_disk, map_writer
-from ..io.stack import Stack
 from ..progress import Meter, Progress
 from ..threads import parallel_map
-from .buffers import PlaneCache
-from .output import Output, value_span
-from .rates import Rates
+from .answers import Answers
+from .cache import plane_cache
+from .cluster import Cluster, connected
+from .output import Output, value_spans
 from .readout import Map
-from .tiling import Shape, grid
-
-if TYPE_CHECKING:
-    from ..api.posterior import Posterior
-    from .cluster import Cluster
+from .tiling import Shape, block_shape, grid
 
 _BAND_PIXELS = 2**23
+_AHEAD = {True: 2048, False: 12}
+"""How many blocks a cluster has under way: few if their maps come back, and wait in this process's memory."""
 
 
 @dataclass(frozen=True)
-class BlockMaps:
-    """Makes the maps of any block of a view, in this process or another."""
+class _BlockMaps:
+    """Makes the maps of any block of a view, in this process or another, and stores those that it can."""
 
-    rates: Rates
-    view: Stack
-    maps: tuple[Map, ...]
+    answers: Answers
+    writers: Mapping[Map, MapWriter | None]
 
-    def make(self, index: Region) -> Iterator[tuple[Map, np.ndarray]]:
-        rates = replace(self.rates, kept=dict(self.rates.kept))  # What is computed here is not kept.
-        part = self.view.view(index)
-        return ((summary, rates.read(part, summary)) for summary in self.maps)
-
-    def store(self, index: Region, writers: Mapping[Map, MapWriter]) -> dict[Map, tuple[int, int]]:
-        return {summary: writers[summary].put(index, values) for summary, values in self.make(index)}
+    def __call__(self, index: Region) -> tuple[Region, dict[Map, Any]]:
+        part = self.answers.part(self.answers.view.view(index))
+        return index, {
+            summary: part.read(summary) if writer is None else writer.put(index, part.read(summary))
+            for summary, writer in self.writers.items()
+        }
 
 
 def write_posterior(
-    posterior: Posterior, output: Output, name: str, scheduler: Any, progress: Progress | None
+    answers: Answers, output: Output, name: str, scheduler: Any, progress: Progress | None
 ) -> dict[str, Path]:
-    view = posterior.image
+    view = answers.view
     if "Y" not in view.axes or "X" not in view.axes or not view.size:
         raise InputError(
             f"Only images can be written, and this part has the axes {view.axes!r} {view.shape}."
@@ -63,14 +57,14 @@ def write_posterior(
     if not output.overwrite and (taken := [path for path in paths.values() if path.exists()]):
         raise FileError(f"{taken[0]} exists already. Pass overwrite=True, another name or another folder.")
     check_disk(output.folder, output.nbytes(view, output.maps))
-    encoding = output.encoding([value_span(posterior)] if output.scaled else [])
+    encoding = output.encoding(value_spans(answers) if output.scaled else [])
     with connected(scheduler) as cluster:
-        write_maps(posterior, output, paths, encoding, cluster, progress)
+        write_maps(answers, output, paths, encoding, cluster, progress)
     return {summary.name: path for summary, path in paths.items()}
 
 
 def write_maps(
-    posterior: Posterior,
+    answers: Answers,
     output: Output,
     paths: Mapping[Map, Path],
     encoding: Encoding,
@@ -78,14 +72,14 @@ def write_maps(
     progress: Progress | None = None,
 ) -> None:
     """Each thread reads, computes and writes its own block, so that the three overlap."""
-    rates, view = posterior._rates, posterior.image
+    view, encoding = answers.view, output.widened(encoding, answers.dtype)
     volumes = view.volumes()
     shape = volumes[0].shape
-    cell = rates.model.tile(shape)
+    cell = block_shape(answers.channels, shape)
     if output.format == "tiff" and cluster is None:
         cell = _widened(cell, shape)
     blocks = [volume.index(region) for volume in volumes for region in grid(shape, cell)]
-    task = BlockMaps(replace(rates, cache=PlaneCache()), view, tuple(paths))
+    answers = replace(answers, planes=plane_cache())
     meter, lock = Meter(view.size, progress), threading.Lock()
     meter.advance(0)
     with contextlib.ExitStack() as files:
@@ -96,26 +90,20 @@ def write_maps(
             for summary, path in paths.items()
         }
 
-        def finish(index: Region, counts: Mapping[Map, tuple[int, int]]) -> None:
+        shared = cluster is None or output.format == "zarr"  # Workers write to a store themselves.
+        work = _BlockMaps(answers, writers if shared else dict.fromkeys(writers))
+
+        def finish(index: Region, results: Mapping[Map, Any]) -> None:
             with lock:
-                for summary, count in counts.items():
-                    writers[summary].tally(count)
+                for summary, result in results.items():
+                    writers[summary].tally(result if shared else writers[summary].put(index, result))
             meter.advance(math.prod(region_shape(index)))
 
         if cluster is None:
-            parallel_map(
-                lambda index: finish(index, task.store(index, writers)), blocks, math.prod(cell), waits=True
-            )
+            parallel_map(lambda index: finish(*work(index)), blocks, math.prod(cell), waits=True)
         else:
-            cluster.write(task, writers, blocks, finish, shared=output.format == "zarr")
-
-
-def connected(scheduler: Any) -> contextlib.AbstractContextManager[Cluster | None]:
-    if scheduler is None:
-        return contextlib.nullcontext()
-    from .cluster import Cluster
-
-    return Cluster.connected(scheduler)
+            for done in files.enter_context(contextlib.closing(cluster.map(work, blocks, _AHEAD[shared]))):
+                finish(*done)
 
 
 def _widened(tile: Shape, shape: Shape) -> Shape:

@@ -14,7 +14,7 @@ from .sources import Calibrated
 if TYPE_CHECKING:
     from .stack import LazyArray
 
-DTYPES = ("float32", "uint16", "uint8")
+DTYPES = ("float32", "float64", "uint16", "uint8")
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,9 @@ class Encoding:
         missing = cls(dtype).missing
         if missing is None:
             return cls(dtype)
-        offset = float(min(math.floor(low), 0))
-        finest = max(high - offset, 1e-30) / (missing - 1)
+        unit = 1.0 if high - low > 1 or low >= 0 else 10.0 ** math.floor(math.log10(-low))
+        offset = min(math.floor(low / unit), 0) * unit
+        finest = (high - offset if high > offset else 1.0) / (missing - 1)
         scales = (float(f"{digit}e{math.floor(math.log10(finest))}") for digit in (1, 2, 5, 10))
         return cls(dtype, next(scale for scale in scales if scale >= finest), offset)
 
@@ -82,4 +83,5 @@ class Encoding:
         """The true values of what was stored."""
         if self.missing is None:
             return stored
-        return Calibrated(stored, (self.offset, self.scale), np.dtype(np.float32), self.missing)
+        dtype = np.dtype(np.float32 if 1e-35 < self.scale < 1e30 else np.float64)
+        return Calibrated(stored, (self.offset, self.scale), dtype, self.missing)

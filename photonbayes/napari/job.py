@@ -100,7 +100,9 @@ class _OnDisk:
     def __getitem__(self, index: Any) -> np.ndarray:
         return self.stack[index]
 
-    dtype = np.dtype(np.float32)
+    @property
+    def dtype(self) -> np.dtype:
+        return self.stack.dtype
 
     def lazy(self) -> da.Array:
         chunks = tuple(_CHUNK_SIDE if letter in "YX" else 1 for letter in self.stack.axes)
@@ -110,4 +112,4 @@ class _OnDisk:
 
 def _limits(values: np.ndarray) -> tuple[float, float]:
     low, high = np.quantile(values, [0, 0.999]).tolist()
-    return low, high if high > low else low + max(abs(low), 1e-6)
+    return low, high if high > low else low + (abs(low) or 1e-6)

@@ -34,7 +34,14 @@ class Pixel:
         place = " ".join(f"{letter}={number}" for letter, number in zip(whole.axes, index, strict=True))
         return cls(place, float(np.asarray(part.image)), prior, posterior, level)
 
+    @property
+    def blank(self) -> bool:
+        """Whether the pixel holds no data, and so keeps its value."""
+        return not self.posterior.args[2]
+
     def __str__(self) -> str:
+        if self.blank:
+            return f"{self.place}: {self.measured:.4g}\nin a blank area, so it is kept"
         lower, upper = self.posterior.interval(self.level)
         return (
             f"{self.place}: {self.posterior.mean():.4g}\n{100 * self.level:g} %: {lower:.4g} to {upper:.4g}"
@@ -45,6 +52,10 @@ def draw(figure: Figure, pixels: list[Pixel]) -> None:
     """One panel for each pixel: an RGB layer has three at every place."""
     figure.clear()
     for axes, pixel in zip(figure.subplots(len(pixels), squeeze=False).flat, pixels, strict=True):
+        axes.set_title(str(pixel), fontsize=9)
+        if pixel.blank:
+            axes.set_axis_off()
+            continue
         ends = [*pixel.prior.interval(0.998), *pixel.posterior.interval(0.998), pixel.measured]
         # The middles of the steps, because a density of shape below 1 has no finite value at its start.
         edges = np.linspace(np.nanmin(ends), np.nanmax(ends), 400)
@@ -56,6 +67,6 @@ def draw(figure: Figure, pixels: list[Pixel]) -> None:
         if np.isfinite(pixel.measured):
             axes.axvline(pixel.measured, color="grey", linestyle=":", label="measured")
         axes.set(yticks=[], ylim=(0, None))
-        axes.set_title(str(pixel), fontsize=9)
         axes.tick_params(labelsize=8)
-    figure.axes[0].legend(fontsize=8, frameon=False)
+    if not pixels[0].blank:
+        figure.axes[0].legend(fontsize=8, frameon=False)

@@ -130,9 +130,9 @@ class DenoiseWidget(QWidget):
         layers.extend(added)
         self.inspector.follow(source, maps.posterior, job.level)
         self._preview = [] if maps.region is None else added
-        self.status.setText(
-            "\n".join(f"Camera: {channel.detector}" for channel in maps.posterior.model.channels)
-        )
+        model = maps.posterior.model
+        lines = [f"Camera: {channel.detector}" for channel in model.channels]
+        self.status.setText("\n".join(lines + [f"Warning: {note}" for note in model.notes]))
 
     def _failed(self, error: Exception) -> None:
         self.status.setText(f"Error: {error}")

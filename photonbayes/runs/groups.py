@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 
@@ -24,6 +24,10 @@ class Group:
     tasks: Sequence[Task]
     path: Path
     """The file of the model."""
+
+    @property
+    def name(self) -> PurePath:
+        return self.tasks[0].name
 
     @property
     def pixels(self) -> int:

@@ -56,7 +56,7 @@ def _middle(posterior: Posterior, channel: int) -> tuple[int | slice, ...]:
 
 
 def _panels(plane: Posterior, level: float) -> list[tuple[str, np.ndarray]]:
-    image, mean, width = np.asarray(plane.image, np.float32), plane.mean, plane.width(level)
+    image, mean, width = np.asarray(plane.image, np.float64), plane.mean, plane.width(level)
     low, high = np.percentile(mean, [0.1, 99.9]).tolist()
     widest = float(np.percentile(width, 99.9))
     low, high = low - float(width.min()) / 2, high + widest / 2  # Room for the noise of a flat image.
@@ -70,7 +70,7 @@ def _panels(plane: Posterior, level: float) -> list[tuple[str, np.ndarray]]:
 
 
 def _shades(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    share = (values - low) / max(high - low, 1e-30)
+    share = (values - low) / (high - low or 1)
     return (np.fmin(np.fmax(share, 0), 1) * (_SHADES - 1) + 0.5).astype(np.uint8)
 
 

@@ -2,52 +2,42 @@
 
 from __future__ import annotations
 
-import contextlib
-import errno
 import filecmp
 import functools
+import itertools
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeVar
 
 from ..api.model import Model
-from ..engine.output import Span, value_span
-from ..engine.writing import connected
-from ..errors import FileError, InputError, PhotonBayesError
+from ..engine.cluster import connected
+from ..engine.output import Span, value_spans
+from ..errors import FileError, InputError
 from ..files import atomic_path, clear_scratch, protect_inputs
 from ..io.discovery import Job
 from ..io.encoding import Encoding
 from ..io.limits import listed
 from ..io.maps import check_disk, size_text
-from ..progress import Meter, Progress
-from ..threads import parallel_map, thread_count, use_threads
+from ..progress import Progress
+from ..threads import thread_count, use_threads
+from .batch import Batch
 from .groups import Group, grouped
 from .records import fingerprint
 from .settings import Settings
-from .tasks import SMALL_PIXELS, Task
-
-Item = TypeVar("Item")
-
-
-class Reporter(Protocol):
-    def say(self, message: str) -> None: ...
-
-    def stage(self, name: str) -> contextlib.AbstractContextManager[Progress]: ...
+from .tasks import Task
 
 
 @dataclass
 class Outcome:
-    written: list[Task] = field(default_factory=list)
-    skipped: list[Task] = field(default_factory=list)
-    failures: dict[str, PhotonBayesError] = field(default_factory=dict)
+    written: list[Task]
+    skipped: list[Task]
 
 
 class Run:
-    def __init__(self, settings: Settings, reporter: Reporter) -> None:
-        self._settings, self._output, self._reporter = settings, settings.output, reporter
-        self._outcome = Outcome()
+    def __init__(self, settings: Settings, batch: Batch) -> None:
+        self._settings, self._output = settings, settings.output
+        self._batch, self._reporter = batch, batch.reporter
         # Always from the file, so that a first run and a resumed one use the same numbers.
         self._model = functools.lru_cache(maxsize=32)(Model.load)
 
@@ -56,8 +46,8 @@ class Run:
         groups = grouped(tasks, self._settings)
         self._plan(tasks, groups)
         pending = [task for task in tasks if task.to_do]
-        self._outcome.skipped = [task for task in tasks if not task.to_do]
-        self._check_disk(pending)
+        skipped = [task for task in tasks if not task.to_do]
+        self._check_disk(pending, len(skipped))
         with connected(self._settings.scheduler if pending else None) as cluster:
             if cluster is not None and not cluster.threads:
                 self._reporter.say("The scheduler has no workers yet. The maps are made when some arrive.")
@@ -65,15 +55,16 @@ class Run:
             paths = {task: group.path for group in groups for task in group.tasks}
             encoding = self._encoding(pending, paths)
 
-            def write(task: Task, progress: Progress) -> None:
-                with self._guarded(task.job):
-                    task.write(self._model(paths[task]), encoding, cluster, progress)
-                    self._outcome.written.append(task)
+            def write(task: Task, progress: Progress) -> Task:
+                model = self._model(paths[task])
+                for note in model.notes:
+                    self._reporter.warn(f"{task.name.as_posix()}: {note}")
+                task.write(model, encoding, cluster, progress)
+                return task
 
             # With a cluster these threads mostly wait, and keep as many small inputs under way.
             with use_threads(min(max(cluster.threads, thread_count()), 64) if cluster else None):
-                self._each("Writing maps", write, {task: task.part.size for task in self._sound(pending)})
-        return self._outcome
+                return Outcome(self._batch.each(pending, write, "Writing maps", _pixels), skipped)
 
     def _tasks(self, jobs: Sequence[Job]) -> list[Task]:
         settings = self._settings
@@ -82,10 +73,7 @@ class Run:
         contents = [values.tobytes() for values in (mask, *settings.camera_maps()) if values is not None]
         contents += [settings.model.read_bytes()] if settings.model else []
         fit = fingerprint(settings.of_fit(), buffers=contents)
-        tasks = []
-        for job in jobs:
-            with self._guarded(job):
-                tasks.append(Task.of(job, settings, mask, model, fit))
+        tasks = self._batch.each(jobs, lambda job, _: Task.of(job, settings, mask, model, fit))
         self._protect(jobs, tasks)
         return tasks
 
@@ -123,7 +111,7 @@ class Run:
                 f"Note: these earlier maps stay, and will not match the new ones: {listed(stale)}."
             )
 
-    def _check_disk(self, pending: Sequence[Task]) -> None:
+    def _check_disk(self, pending: Sequence[Task], skipped: int) -> None:
         if not pending:
             return
         for task in pending:
@@ -131,7 +119,7 @@ class Run:
                 clear_scratch(task.path(summary))
         sizes = [self._output.nbytes(task.part, task.to_do) for task in pending]
         packed = self._output.compression is not None
-        done = f" {len(self._outcome.skipped)} done already." if self._outcome.skipped else ""
+        done = f" {skipped} done already." if skipped else ""
         self._reporter.say(
             f"Output: {size_text(sum(sizes))}{' before compression' if packed else ''}, in "
             f"{sum(len(task.to_do) for task in pending)} map(s) of {len(pending)} input(s).{done}"
@@ -141,11 +129,12 @@ class Run:
     def _fit(self, groups: Sequence[Group]) -> None:
         copy = self._settings.save_model
         needed = [group for group in groups if copy or any(task.to_do for task in group.tasks)]
-
-        def fit(group: Group, progress: Progress) -> None:
-            group.fit(lambda task, error: self._fail(task.job, error), progress)
-
-        self._each("Fitting", fit, {group: group.pixels for group in needed if not self._loads(group.path)})
+        self._batch.each(
+            [group for group in needed if not self._loads(group.path)],
+            lambda group, progress: group.fit(self._batch.fail, progress),
+            "Fitting",
+            lambda group: group.pixels,
+        )
         if len(needed) != 1 or not needed[0].path.exists():
             return
         channels, chosen = self._model(needed[0].path).channels, self._settings.selection.channels
@@ -165,14 +154,12 @@ class Run:
 
     def _encoding(self, pending: Sequence[Task], models: dict[Task, Path]) -> Encoding:
         """One scale for all integer maps of the run, those of its earlier attempts included."""
-        spans: list[Span] = []
 
-        def scan(task: Task, progress: Progress) -> None:
-            with self._guarded(task.job):
-                spans.append(value_span(task.posterior(self._model(models[task])), progress))
+        def scan(task: Task, progress: Progress) -> list[Span]:
+            return value_spans(task.posterior(self._model(models[task])).answers, progress)
 
-        if self._output.scaled:
-            self._each("Finding the range", scan, {task: task.part.size for task in self._sound(pending)})
+        scans = self._batch.each(pending if self._output.scaled else [], scan, "Finding the range", _pixels)
+        spans = list(itertools.chain(*scans))
         if not spans:
             return Encoding(self._output.dtype)
         encoding = self._output.encoding(spans)
@@ -195,35 +182,6 @@ class Run:
         self._reporter.say(f"The maps hold value = {encoding.offset:g} + {encoding.scale:g} * stored.")
         return encoding
 
-    def _each(self, stage: str, work: Callable[[Item, Progress], None], sizes: dict[Item, int]) -> None:
-        """Small items run side by side, and large ones in turn with all threads."""
-        if not sizes:
-            return
-        with self._reporter.stage(stage) as progress:
-            meter = Meter(sum(sizes.values()), progress)
 
-            def run(item: Item) -> None:
-                report = meter.part(sizes[item])
-                work(item, report)
-                report(1.0)
-
-            small = [item for item, size in sizes.items() if size <= SMALL_PIXELS]
-            parallel_map(run, small, max(map(sizes.__getitem__, small), default=1))
-            for item, size in sizes.items():
-                if size > SMALL_PIXELS:
-                    run(item)
-
-    def _sound(self, tasks: Sequence[Task]) -> list[Task]:
-        return [task for task in tasks if task.name.as_posix() not in self._outcome.failures]
-
-    @contextlib.contextmanager
-    def _guarded(self, job: Job) -> Iterator[None]:
-        try:
-            yield
-        except PhotonBayesError as error:
-            self._fail(job, error)
-
-    def _fail(self, job: Job, error: PhotonBayesError) -> None:
-        if getattr(error.__cause__, "errno", None) == errno.ENOSPC:
-            raise error  # No other input would fare better.
-        self._outcome.failures[job.name.as_posix()] = error
+def _pixels(task: Task) -> int:
+    return task.part.size

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .. import __version__
 from ..api.model import Model
 from ..api.posterior import Posterior
+from ..engine.cluster import Cluster
 from ..engine.readout import Map
 from ..engine.writing import write_maps
 from ..errors import InputError
@@ -19,15 +20,10 @@ from ..io.discovery import Job
 from ..io.encoding import Encoding
 from ..io.stack import Stack
 from ..progress import Progress
+from .batch import SMALL_PIXELS
 from .preview import write_preview
 from .records import Record, fingerprint, stamp
 from .settings import Selection, Settings
-
-if TYPE_CHECKING:
-    from ..engine.cluster import Cluster
-
-SMALL_PIXELS = 2**21
-"""Inputs up to this size are worked on side by side, each in memory."""
 
 
 @dataclass(eq=False)
@@ -117,6 +113,7 @@ class Task:
         output, posterior = self.settings.output, self.posterior(model)
         if cluster is None and posterior.image.size <= SMALL_PIXELS:
             posterior.compute(progress)  # The preview then costs no second pass.
+        encoding = output.widened(encoding, posterior.answers.dtype)
         entries = {
             summary.name: {
                 "file": self.path(summary).relative_to(output.folder).as_posix(),
@@ -129,7 +126,9 @@ class Task:
             model, posterior.image, ({} if self.difference else self.earlier.maps) | entries
         )
         write_json(self.record_path, record | {"complete": False})
-        write_maps(posterior, output, {m: self.path(m) for m in self.to_do}, encoding, cluster, progress)
+        write_maps(
+            posterior.answers, output, {m: self.path(m) for m in self.to_do}, encoding, cluster, progress
+        )
         level = next((summary.setting for summary in output.maps if summary.name == "width"), None)
         write_preview(self.preview_path, posterior, level or 0.9)
         for summary in self.to_do:

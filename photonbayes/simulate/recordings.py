@@ -12,7 +12,7 @@ import tifffile
 
 from ..detector import Camera
 from ..errors import FileError, InputError
-from ..files import atomic_path
+from ..files import atomic_path, protect_inputs
 from ..io import MapSpec, Stack, map_writer
 from .detectors import Sharing, record, share
 from .mixtures import degrade
@@ -78,9 +78,8 @@ def check_output(path: Path, overwrite: bool, inputs: Sequence[Path] = ()) -> Pa
     if path.suffix.lower() not in (".tif", ".tiff"):
         raise InputError(f"The output must be a file name that ends in .tif, unlike {path}.")
     truth = path.with_stem(f"{path.stem}_truth")
+    protect_inputs((path, truth), inputs)
     for target in filter(Path.exists, (path, truth)):
-        if any(map(target.samefile, inputs)):
-            raise FileError(f"{target} is an input. Choose another name for the output.")
         if not overwrite:
             raise FileError(f"{target} exists. Choose another name, or add --overwrite.")
     return truth

@@ -14,7 +14,9 @@ from photonbayes.analysis.regions.measuring import measure_to_files
 from photonbayes.analysis.regions.survey import Question
 from photonbayes.analysis.regions.traces import Traces
 from photonbayes.cli import main
+from photonbayes.cli.console import Console
 from photonbayes.io import Job, as_stack
+from photonbayes.runs.batch import Batch
 
 LABELS = np.repeat([[1, 2, 3]], 4, axis=1).repeat(10, axis=0).astype(np.uint16)
 MOVIE = np.random.default_rng(0).poisson(np.array([0, 9, 5, 1])[LABELS], (6, 2, 10, 12)).astype(np.uint16)
@@ -95,7 +97,7 @@ def test_our_own_maps_are_refused(capsys):
 def test_the_plot_never_replaces_an_input(capsys):
     Image.fromarray(LABELS).save("cells.png")
     assert main(["measure", "movie.tif", "--regions", "cells.png", "-o", "cells.csv", "--overwrite"]) == 1
-    assert "replace the input" in capsys.readouterr().err
+    assert "is an input" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("frames", [1, 6])
@@ -113,7 +115,9 @@ def test_memory_does_not_grow_with_the_movie(monkeypatch):
         stack = as_stack(np.broadcast_to(np.uint8(3), (frames, 200, 240)))
         tracemalloc.start()
         with pb.use_threads(1):
-            measure_to_files([Job(PurePath("a"), (), "", stack)], question, Path("a.csv"), lambda share: None)
+            measure_to_files(
+                [Job(PurePath("a"), (), "", stack)], question, Path("a.csv"), Batch(Console(quiet=True))
+            )
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most

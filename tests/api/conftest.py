@@ -5,7 +5,8 @@ import pytest
 from scipy import ndimage
 
 import photonbayes as pb
-from photonbayes.api import model
+from photonbayes.engine import tiling
+from photonbayes.model.channel import Answer, ChannelModel
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,26 @@ def box_prior():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(model, "BLOCK_PIXELS", 1500)
+    monkeypatch.setattr(tiling, "BLOCK_PIXELS", 1500)
 
 
 @pytest.fixture
 def counts():
     """Makes seeded counts of any shape on a slope."""
     return lambda *shape: np.random.default_rng(1).poisson(np.linspace(1, 9, shape[-1]), shape).astype("u2")
+
+
+@pytest.fixture
+def blanks(monkeypatch):
+    """Call it with a stored value, and the model keeps every pixel that has it."""
+    answer = ChannelModel.answer
+
+    def keep(value):
+        def keeping(self, volume, region, mask, stage):
+            blank = volume[region] == value
+            kept = np.where(blank, float(value), np.nan) if blank.any() else None
+            return Answer(answer(self, volume, region, mask, stage).rates, kept)
+
+        monkeypatch.setattr(ChannelModel, "answer", keeping)
+
+    return keep

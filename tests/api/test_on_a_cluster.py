@@ -7,9 +7,8 @@ import tifffile
 from numpy.testing import assert_array_equal
 
 import photonbayes as pb
-from photonbayes.api import model
 from photonbayes.cli import main
-from photonbayes.engine import cluster
+from photonbayes.engine import cluster, tiling
 
 distributed = pytest.importorskip("distributed")
 
@@ -27,7 +26,7 @@ def client():
 
 @pytest.fixture
 def movie(counts, tmp_path, monkeypatch):
-    monkeypatch.setattr(model, "BLOCK_PIXELS", 2**13)
+    monkeypatch.setattr(tiling, "BLOCK_PIXELS", 2**13)
     tifffile.imwrite(tmp_path / "movie.tif", counts(24, 130, 120), metadata={"axes": "TYX"})
     return tmp_path / "movie.tif"
 

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import photonbayes as pb
+from photonbayes.engine import tiling
 
 COUNTS = pb.Camera()
 PATCH = pb.PatchPrior(size=4)
@@ -100,11 +101,17 @@ def test_blocks_are_computed_on_demand_and_once(box_prior, counts, small_blocks,
     assert sum(prior.cores) == image.size
 
 
-def test_threads_change_nothing(counts, small_blocks):
+@pytest.mark.parametrize("patch", [False, True])
+def test_threads_and_blocks_change_nothing(box_prior, counts, monkeypatch, patch):
+    image, prior = counts(5, 70, 90), pb.PatchPrior(size=5, shifts=2) if patch else box_prior()
+    whole = pb.infer(image, prior=prior).compute()
+    assert min(whole.model.halo[2]) > 0
+    monkeypatch.setattr(tiling, "BLOCK_PIXELS", 1500)
     results = []
     for threads in (1, 2, 7):
         with pb.use_threads(threads):
-            results.append(pb.infer(counts(5, 70, 90), prior=pb.PatchPrior(shifts=2)).width())
+            results.append(pb.infer(image, prior=prior).width())
+    assert_allclose(results[0], whole.width(), rtol=1e-5)
     assert_array_equal(results[0], results[1])
     assert_array_equal(results[0], results[2])
 
@@ -213,8 +220,3 @@ def test_a_colour_picture_needs_no_axes():
     np.testing.assert_allclose(posterior.mean.mean((0, 1)), picture.mean((0, 1)), rtol=0.01)
     with pytest.raises(pb.PhotonBayesError, match="outside axis Y"):
         posterior[100]
-
-
-def test_values_beyond_float32_are_refused():
-    with pytest.raises(pb.PhotonBayesError, match="float32"):
-        pb.infer(np.random.default_rng(0).poisson(4, (16, 16)) * 1e200, prior=pb.PatchPrior(size=4))

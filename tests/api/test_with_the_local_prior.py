@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import photonbayes as pb
-from photonbayes.api import model
+from photonbayes.engine import tiling
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def fitted(movie):
 
 def test_maps_do_not_depend_on_blocks_or_threads(movie, fitted, monkeypatch):
     whole = fitted.infer(movie).compute()
-    monkeypatch.setattr(model, "BLOCK_PIXELS", 2**15)
+    monkeypatch.setattr(tiling, "BLOCK_PIXELS", 2**15)
     with pb.use_threads(1):
         cut = fitted.infer(movie).compute()
     with pb.use_threads(5):

@@ -6,8 +6,7 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 
 import photonbayes as pb
-from photonbayes.api import model
-from photonbayes.engine import buffers, writing
+from photonbayes.engine import cache, tiling, writing
 from photonbayes.io import Stack
 
 COUNTS = pb.Camera()
@@ -17,9 +16,9 @@ def files(folder):
     return sorted(path for path in folder.rglob("*") if path.is_file())
 
 
-@pytest.mark.parametrize("cache", [2**27, 9000, 100])
-def test_file_to_file_equals_memory(box_prior, counts, small_blocks, tmp_path, monkeypatch, cache):
-    monkeypatch.setattr(buffers.PlaneCache, "limit", cache)
+@pytest.mark.parametrize("limit", [2**27, 9000, 100])
+def test_file_to_file_equals_memory(box_prior, counts, small_blocks, tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(cache, "PLANE_BYTES", limit)
     monkeypatch.setattr(writing, "_BAND_PIXELS", 3000)
     image = counts(12, 2, 70, 50)
     tifffile.imwrite(tmp_path / "a.tif", image, imagej=True, metadata={"axes": "TCYX"}, compression="zlib")
@@ -49,7 +48,7 @@ def test_overlapping_blocks_read_each_plane_once(box_prior, counts, small_blocks
 
 
 def test_memory_does_not_grow_with_the_movie(counts, tmp_path, monkeypatch):
-    monkeypatch.setattr(model, "BLOCK_PIXELS", 2**17)
+    monkeypatch.setattr(tiling, "BLOCK_PIXELS", 2**17)
     frame = counts(128, 128)
     fitted, peaks = pb.fit(frame, prior=pb.PatchPrior(size=4)), []
     for frames in (8, 32, 512):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import photonbayes as pb
+from photonbayes.model.channel import Answer, ChannelModel
 
 PATIENCE = 300_000
 
@@ -238,3 +239,20 @@ def test_mistakes_are_explained_in_the_widget(viewer, widget, wait):
     widget.axes.value = "TYX"
     assert "names 3 axes" in complaint()
     assert len(viewer.layers) == 1
+
+
+def test_the_notes_of_a_fit_and_a_blank_pixel_are_shown(viewer, widget, denoise, wait, request, monkeypatch):
+    answer = ChannelModel.answer
+
+    def keeping(self, volume, region, *more):
+        return Answer(answer(self, volume, region, *more).rates, np.where(volume[region] == 0, 0, np.nan))
+
+    monkeypatch.setattr(ChannelModel, "answer", keeping)
+    monkeypatch.setattr(ChannelModel, "notes", ("a safer model is used",))
+    viewer.add_image(counts(40, 48) * (np.arange(48) > 20), name="raw")
+    with pytest.warns(pb.PhotonBayesWarning):
+        denoise()
+    assert "Warning: a safer model is used" in widget.status.text()
+    click_centre(viewer, (7, 9), request)
+    wait(lambda: bool(widget.inspector.pixels))
+    assert "blank area" in str(widget.inspector.pixels[0])

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import NamedTuple
 
 import numpy as np
 
 from ...api.model import Model
-from ...errors import InputError, PhotonBayesError
+from ...errors import InputError
 from ...io import Job
-from ...progress import Meter, Progress
+from ...progress import Progress
+from ...runs.batch import Batch
 from ...runs.settings import Settings
-from .channel import ChannelCheck
 from .checking import Subject, check_together, matching
 from .findings import Finding
 from .report import Report
@@ -21,7 +23,12 @@ from .report import Report
 MOST_FITS = 12
 
 
-def check_jobs(jobs: Sequence[Job], truths: Sequence[Job], settings: Settings, progress: Progress) -> Report:
+class _Fit(NamedTuple):
+    name: PurePath
+    subjects: list[Subject]
+
+
+def check_jobs(jobs: Sequence[Job], truths: Sequence[Job], settings: Settings, batch: Batch) -> Report:
     """One report on all. Inputs that cannot be checked are listed in it, unless that is true of them all."""
     if truths and len(truths) != len(jobs):
         raise InputError(f"There are {len(jobs)} input(s) and {len(truths)} truth(s). Give one for each.")
@@ -31,36 +38,32 @@ def check_jobs(jobs: Sequence[Job], truths: Sequence[Job], settings: Settings, p
         )
     model = None if settings.model is None else Model.load(settings.model)
     mask = settings.read_mask()
-    groups: dict[object, list[Subject]] = {}
-    failures: dict[str, PhotonBayesError] = {}
-    for number, job in enumerate(jobs):
-        try:
-            subject = _subject(job, truths[number] if truths else None, mask, settings)
-        except PhotonBayesError as error:
-            failures[job.name.as_posix()] = error
-        else:
-            groups.setdefault(settings.fit_key(job, subject.stack), []).append(subject)
+    groups: dict[object, _Fit] = {}
+    truth_of = {job.name: truth for job, truth in zip(jobs, truths, strict=False)}
 
+    def join(job: Job, _: Progress) -> None:
+        subject = _subject(job, truth_of.get(job.name), mask, settings)
+        groups.setdefault(settings.fit_key(job, subject.stack), _Fit(job.name, [])).subjects.append(subject)
+
+    batch.each(jobs, join)
     everything = list(groups.values())
     places = np.linspace(0, len(everything) - 1, min(len(everything), MOST_FITS)).round().astype(int)
-    meter = Meter(max(len(places), 1), progress)
-    channels: list[ChannelCheck] = []
-    for subjects in (everything[place] for place in places):
-        try:
-            channels += check_together(subjects, settings.part_recipe, model, meter.part(1))
-        except PhotonBayesError as error:
-            failures[subjects[0].stack.name] = error
-    if not channels:
-        raise next(iter(failures.values()))
+    checks = batch.each(
+        [everything[place] for place in places],
+        lambda fit, progress: check_together(fit.subjects, settings.part_recipe, model, progress),
+        "Checking",
+    )
+    if not checks:
+        raise batch.first_error
     findings = [
-        Finding("Not checked", "inconclusive", f"{name}: {error}") for name, error in failures.items()
+        Finding("Not checked", "inconclusive", f"{name}: {error}") for name, error in batch.failures.items()
     ]
     if len(places) < len(everything):
         text = (
             f"The inputs make {len(everything)} fits, of which {len(places)} evenly spread ones were checked."
         )
         findings.append(Finding("Not checked", "caution", f"{text} Name the others to check them too."))
-    return Report(tuple(channels), tuple(findings))
+    return Report(tuple(itertools.chain(*checks)), tuple(findings))
 
 
 def files_of(jobs: Sequence[Job]) -> set[Path]:

@@ -22,10 +22,8 @@ from .predictions import LAGS, Predictions
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .report import Report
 
-
-def render(report: Report) -> str:
+def render(report: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
@@ -17,9 +17,11 @@ from ...errors import InputError, PhotonBayesError
 from ...files import write_json
 from ...io.arrays import as_stack
 from ...io.discovery import Job, discover
+from ...progress import Progress
+from ...runs.batch import Batch
 from .estimates import Columns
 from .sheets import ratios_path, sheet
-from .survey import Name, Question, Rows, Survey
+from .survey import Name, Question, Survey
 from .traces import Traces
 
 MOST_ROWS = 5_000_000
@@ -120,43 +122,35 @@ def without(jobs: Sequence[Job], regions: list[Path]) -> list[Job]:
     return images
 
 
-def measure_to_files(
-    jobs: Sequence[Job], question: Question, table: Path, progress: Callable[[float], None]
-) -> list[str]:
-    """Write the tables, a plot and a record. A batch goes on past a bad image, and returns the complaints."""
-    traces, records, failures = _traces(question.level, question.units), [], []
+def measure_to_files(jobs: Sequence[Job], question: Question, table: Path, batch: Batch) -> None:
+    """Write the tables, a plot and a record."""
+    traces, records = _traces(question.level, question.units), []
 
-    def parts() -> Iterator[Rows]:
-        for done, job in enumerate(jobs):
-            frames = 0
-            try:
-                survey = Survey.of(job.open(), job.name, question, alone=len(jobs) == 1)
-                records.append(survey.record())
-                for part in survey.rows():
-                    yield part
-                    frames += part.frames
-                    progress((done + frames / survey.frames) / len(jobs))
-            except PhotonBayesError as error:
-                kept = f" Its first {frames} frames are in the table." if frames else ""
-                failures.append(f"{job.name}: {error}{kept}")
-                if len(failures) == len(jobs):
-                    raise
+    def append(job: Job, progress: Progress) -> None:
+        survey, frames = Survey.of(job.open(), job.name, question, alone=len(jobs) == 1), 0
+        records.append(survey.record())
+        try:
+            for part in survey.rows():
+                for place, rows in enumerate([part.rates, *part.ratios]):
+                    sheets[bool(place)](rows)
+                    traces.add(rows)
+                frames += part.frames
+                progress(frames / survey.frames)
+        except PhotonBayesError as error:
+            if frames and len(jobs) > 1:
+                error.args = (f"{error} Its first {frames} frames are in the table.",)
+            raise
 
     with contextlib.ExitStack() as files:
-        write_rates = files.enter_context(sheet(table))
-        if question.ratio or question.channel_ratio:
-            write_ratios = files.enter_context(sheet(ratios_path(table)))
-        for part in parts():
-            write_rates(part.rates)
-            traces.add(part.rates)
-            for rows in part.ratios:
-                write_ratios(rows)
-                traces.add(rows)
+        paths = [table, ratios_path(table)] if question.ratio or question.channel_ratio else [table]
+        sheets = [files.enter_context(sheet(path)) for path in paths]
+        if not batch.each(jobs, append, "Measuring"):
+            raise batch.first_error
+    failures = [f"{name}: {error}" for name, error in batch.failures.items()]
     traces.save(table.with_suffix(".png"))
     settings = {name: value for name, value in vars(question).items() if name != "camera"}
     record = {"version": __version__, **settings, "regions": str(question.regions)}
     write_json(table.with_suffix(".json"), record | {"images": records, "failures": failures})
-    return failures
 
 
 def _traces(level: float, units: Units) -> Traces:

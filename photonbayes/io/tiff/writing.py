@@ -88,7 +88,7 @@ def _options(spec: MapSpec) -> dict[str, Any]:
     options["software"] = f"photonbayes {__version__}"
     # Noise can grow when it is compressed, by up to a half with LZW.
     big = spec.nbytes * (1.5 if spec.compression else 1) > _CLASSIC_LIMIT
-    if big or spec.stored_shape[0] > 1 or spec.compression == "zstd":
+    if big or spec.stored_shape[0] > 1 or spec.compression == "zstd" or spec.encoding.dtype == "float64":
         # ImageJ would open a classic TIFF itself and ignore the XML. It hands a BigTIFF to Bio-Formats.
         return options | _ome_options(spec) | {"bigtiff": True}
     return options | _imagej_options(spec)

@@ -1,0 +1,109 @@
+"""A model's answers for a stack: blocks that are computed when a map needs them, and then kept."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..axes import Roles
+from ..blocks import Region, region_shape
+from ..io.stack import Stack
+from ..io.volumes import StackVolume
+from ..model.channel import ChannelModel, Stage
+from ..progress import Meter, Progress
+from ..threads import parallel_map
+from .cache import Cache, CachedVolume, plane_cache
+from .masks import volume_mask
+from .readout import BlockPosterior, Map, Readout
+from .tiling import block_shape, cut, intersection
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    channels: Sequence[ChannelModel]
+    readouts: Sequence[Readout]
+    mask: np.ndarray | None
+    stack: Stack
+    """All that the model sees."""
+    view: Stack
+    """The part of it that maps are made of."""
+    stage: Stage = "posterior"
+    caches: tuple[Cache, ...] = field(default_factory=lambda: (Cache(),))
+    """The blocks of this view, then those of each view that it is a part of."""
+    planes: Cache | None = None
+    meter: Meter | None = None
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.readouts[0].dtype
+
+    @property
+    def started(self) -> bool:
+        return any(cache.held() for cache in self.caches)
+
+    def part(self, view: Stack) -> Answers:
+        """It uses the blocks that the whole has. Those that it computes itself are dropped with it."""
+        return replace(self, view=view, caches=(Cache(), *self.caches))
+
+    def read(self, summary: Map | None) -> np.ndarray:
+        """A map of the view, in an array of its own. Without a map to make, the blocks are only computed."""
+        return np.asarray(replace(self.view, source=_LazyMap(self, summary)))
+
+    def compute(self, progress: Progress | None = None) -> None:
+        replace(self, planes=plane_cache(), meter=Meter(self.view.size, progress)).read(None)
+
+    def blocks(self, region: Region) -> list[BlockPosterior]:
+        """Blocks that together hold a region of the stack, and perhaps more."""
+        key = self.stage, tuple((part.start, part.stop) for part in region)
+        for held in (cache.held() for cache in self.caches):
+            if key in held:
+                return held[key]
+            for (stage, ends), blocks in held.items():
+                if stage == self.stage and intersection(tuple(slice(*end) for end in ends), region) == region:
+                    return blocks
+        return self.caches[0].get([key], lambda _: self.computed(region))[0]
+
+    def computed(self, region: Region) -> list[BlockPosterior]:
+        roles, planes = Roles.of(self.stack.axes), self.planes or plane_cache()
+        wanted = tuple(slice(0, 1) if dim is None else region[dim] for dim in roles.volume)
+        spans = [range(part.start, part.stop) for part in region]
+        volumes = [
+            StackVolume(self.stack, position, channel)
+            for position in itertools.product(*(spans[dim] for dim in roles.positions))
+            for channel in (range(1) if roles.c is None else spans[roles.c])
+        ]
+        cell = block_shape(self.channels, region_shape(wanted))
+
+        def compute(task: tuple[StackVolume, Region]) -> BlockPosterior:
+            volume, core = task
+            channel, mask = self.channels[volume.channel], volume_mask(self.mask, volume)
+            answer = channel.answer(CachedVolume(volume, planes), core, mask, self.stage)
+            if self.meter is not None:
+                self.meter.advance(math.prod(region_shape(core)))
+            return self.readouts[volume.channel].block(answer, volume, core)
+
+        return parallel_map(compute, itertools.product(volumes, cut(wanted, cell)), math.prod(cell))
+
+
+@dataclass(frozen=True)
+class _LazyMap:
+    answers: Answers
+    summary: Map | None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.answers.stack.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(bool) if self.summary is None else self.summary.dtype(self.answers.dtype)
+
+    def __getitem__(self, region: Region, /) -> np.ndarray:
+        blocks = self.answers.blocks(region)
+        if self.summary is None:
+            return np.broadcast_to(False, region_shape(region))
+        return self.summary.of(blocks, region)

@@ -117,16 +117,19 @@ class Recipe:
     def cameras(self) -> Sequence[Any]:
         return self.camera if isinstance(self.camera, list | tuple) else [self.camera]
 
+    def cameras_for(self, stack: Stack) -> list[Camera | None]:
+        """One for each channel."""
+        count, given = stack.length("C"), len(self.cameras)
+        if given not in (1, count):
+            raise InputError(f"{stack.name} has {count} channel(s), but {given} cameras were given.")
+        return [*self.cameras] * (count // given)
+
     def fit(
         self, stacks: Sequence[Stack], masks: Sequence[np.ndarray | None], progress: Progress | None = None
     ) -> Model:
         """One model for stacks that have the same channels, each with its checked mask."""
-        count = stacks[0].length("C")
-        cameras = [*self.cameras] * (count if len(self.cameras) == 1 else 1)
-        if len(cameras) != count:
-            raise InputError(
-                f"{stacks[0].name} has {count} channel(s), but {len(cameras)} cameras were given."
-            )
+        cameras = self.cameras_for(stacks[0])
+        count = len(cameras)
         meter = Meter(count, progress)
         channels = []
         for number, camera in enumerate(cameras):

@@ -10,7 +10,6 @@ from cyclopts import Parameter
 
 from ..errors import InputError
 from .console import Console
-from .denoise import chosen_recipe
 from .options import CameraOptions, Flag, ModelOptions, ReadingOptions
 
 FAILED = 3
@@ -52,29 +51,19 @@ def check(
     """
     from ..analysis.check.batch import check_jobs, files_of
     from ..analysis.check.report import report_paths
-    from ..engine.output import Output
     from ..runs.batch import Batch
-    from ..runs.settings import Settings
     from ..threads import use_threads
 
     reading, model = reading or ReadingOptions(), model or ModelOptions()
     if model.save_model is not None:
         raise InputError("A check saves no model. Give --save-model to `photonbayes denoise`.")
-    recipe = chosen_recipe(model, camera or CameraOptions())
+    settings = model.settings(reading, camera or CameraOptions())
     found = reading.discover(inputs, [])
     truths = reading.discover((truth,), []).jobs if truth else ()
     # A folder of images may hold their truths and their mask too.
     others = files_of(truths) | ({model.mask.resolve()} if model.mask else set())
     jobs = [job for job in found.jobs if not files_of([job]) <= others] or list(found.jobs)
     page, _ = report_paths(output, overwrite, f"{jobs[0].name.name}_check" if len(jobs) == 1 else "check")
-    settings = Settings(
-        Output(page.parent, ()),
-        recipe,
-        sharing=model.fit or "acquisition",
-        model=model.model,
-        selection=reading.selection(),
-        mask=model.mask,
-    )
     console = Console(quiet or as_json)
     console.say(found.summary, *found.notes)
     with use_threads(threads), console.compile_notice():

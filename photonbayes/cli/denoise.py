@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from ..errors import InputError
 from .console import Console
 from .options import CameraOptions, Flag, ModelOptions, ReadingOptions, section
 
 if TYPE_CHECKING:
-    from ..api.fitting import Recipe
     from ..runs.run import Outcome
 
 
@@ -85,46 +83,25 @@ def denoise(
     from ..engine.readout import Map
     from ..runs.batch import Batch
     from ..runs.run import Run
-    from ..runs.settings import Settings
     from ..threads import use_threads
 
     maps, reading, model = maps or MapOptions(), reading or ReadingOptions(), model or ModelOptions()
     names, more_inputs = maps.names_and_rest()
     wanted = Map.named(names, maps.level, maps.threshold)
-    settings = Settings(
-        Output(output, wanted, maps.format, maps.dtype, maps.compression, maps.overwrite),
-        chosen_recipe(model, camera or CameraOptions()),
-        sharing=model.fit or "acquisition",
-        model=model.model,
-        save_model=model.save_model,
-        selection=reading.selection(),
-        mask=model.mask,
-        units=maps.units,
-        scheduler=scheduler,
+    target = Output(output, wanted, maps.format, maps.dtype, maps.compression, maps.overwrite)
+    settings = replace(
+        model.settings(reading, camera or CameraOptions()), units=maps.units, scheduler=scheduler
     )
     console = Console(quiet)
     batch = Batch(console)
     with use_threads(threads), console.compile_notice():
         found = reading.discover((*inputs, *more_inputs), [output, *filter(None, [model.mask])])
         console.say(found.summary, *found.notes)
-        outcome = Run(settings, batch)(found.jobs)
+        outcome = Run(settings, target, batch)(found.jobs)
     if len(found.jobs) == 1 and batch.failures:
         raise batch.first_error
     _conclude(outcome, output, console)
     return console.status(batch.failures)
-
-
-def chosen_recipe(options: ModelOptions, camera: CameraOptions) -> Recipe:
-    from ..api.fitting import Recipe
-
-    if options.model is None:
-        return Recipe(options.effort or "normal", options.chosen_prior(), camera.cameras())
-    given = [name for name, value in (vars(options) | vars(camera)).items() if value not in (None, False)]
-    if unused := [name for name in given if name not in ("model", "save_model", "mask")]:
-        raise InputError(
-            f"--{unused[0].replace('_', '-')} is for a fit, and --model is fitted already. Leave one out."
-        )
-    return Recipe()
 
 
 def _conclude(outcome: Outcome, output: Path, console: Console) -> None:

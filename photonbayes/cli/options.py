@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..detector import Camera
     from ..io import Discovery
     from ..priors.base import Prior
-    from ..runs.settings import Selection
+    from ..runs.settings import Selection, Settings
 
 Flag = Annotated[bool, Parameter(negative=())]
 Numbers = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
@@ -138,7 +138,21 @@ class ModelOptions:
     mask: Path | None = None
     """An image that is not 0 at the pixels to leave out."""
 
-    def chosen_prior(self) -> "Prior":
+    def settings(self, reading: ReadingOptions, camera: CameraOptions) -> "Settings":
+        from ..api.fitting import Recipe
+        from ..runs.settings import Settings
+
+        given = [name for name, value in (vars(self) | vars(camera)).items() if value not in (None, False)]
+        if self.model and (unused := [name for name in given if name not in ("model", "save_model", "mask")]):
+            raise InputError(
+                f"--{unused[0].replace('_', '-')} is for a fit, and --model is fitted already. Leave one out."
+            )
+        recipe = Recipe(self.effort or "normal", self._prior(), camera.cameras())
+        return Settings(
+            recipe, self.fit or "acquisition", self.model, self.save_model, reading.selection(), self.mask
+        )
+
+    def _prior(self) -> "Prior":
         if self.prior == "patch":
             from ..priors.patch import PatchPrior
 

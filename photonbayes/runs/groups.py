@@ -35,28 +35,18 @@ class Group:
 
     def fit(self, fail: Callable[[Task, PhotonBayesError], None], progress: Progress) -> None:
         """Fit and save the model. Files that cannot be used are reported and left out."""
-
-        def attempt(tasks: Sequence[Task]) -> None:
-            recipe = tasks[0].settings.part_recipe
-            model = recipe.fit([task.stack for task in tasks], [task.mask for task in tasks], progress)
-            model.save(self.path)
-
-        try:
-            attempt(self.tasks)
-            return
-        except PhotonBayesError as error:
-            flaws = {task: _flaw(task.stack) if len(self.tasks) > 1 else None for task in self.tasks}
-            sound = [task for task, flaw in flaws.items() if flaw is None]
-            shared: PhotonBayesError | None = error
-        if 0 < len(sound) < len(self.tasks):
+        tasks = self.tasks
+        while tasks:
             try:
-                attempt(sound)
-                shared = None
+                recipe, stacks = tasks[0].settings.part_recipe, [task.stack for task in tasks]
+                recipe.fit(stacks, [task.mask for task in tasks], progress).save(self.path)
+                return
             except PhotonBayesError as error:
-                shared = error
-        for task, flaw in flaws.items():
-            if problem := flaw or shared:
-                fail(task, problem)
+                flaws = {task: flaw for task in tasks if len(tasks) > 1 and (flaw := _flaw(task.stack))}
+                flaws = flaws or dict.fromkeys(tasks, error)
+            for task, flaw in flaws.items():
+                fail(task, flaw)
+            tasks = [task for task in tasks if task not in flaws]
 
 
 def grouped(tasks: Sequence[Task], settings: Settings) -> list[Group]:
@@ -66,22 +56,20 @@ def grouped(tasks: Sequence[Task], settings: Settings) -> list[Group]:
         members.setdefault(settings.model or settings.fit_key(task.job, task.stack), []).append(task)
     groups = []
     for together in members.values():
-        name = str(settings.model.absolute()) if settings.model else _model_name(together, settings)
+        name = str(settings.model.absolute()) if settings.model else _model_name(together)
         for task in together:
             task.model_name = name
-        groups.append(
-            Group(together, settings.output.folder / name if not settings.model else settings.model)
-        )
+        groups.append(Group(together, settings.model or together[0].output.folder / name))
     return groups
 
 
-def _model_name(tasks: Sequence[Task], settings: Settings) -> str:
+def _model_name(tasks: Sequence[Task]) -> str:
     """Files that are added or mended later join the fit of the others, so that all stay comparable."""
-    if not settings.output.overwrite:
+    if not tasks[0].output.overwrite:
         for task in tasks:
             name, earlier = task.earlier.model, task.earlier.fingerprints
             same = all(earlier.get(key) == task.fingerprints[key] for key in ("input", "fit"))
-            if name and same and (settings.output.folder / name).is_file():
+            if name and same and (tasks[0].output.folder / name).is_file():
                 return name
     return (
         f"model/{fingerprint([[task.fingerprints[key] for key in ('input', 'fit')] for task in tasks])}.npz"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..api.model import Model
 from ..engine.cluster import connected
-from ..engine.output import Span, value_spans
+from ..engine.output import Output, Span, value_spans
 from ..errors import FileError, InputError
 from ..files import atomic_path, clear_scratch, protect_inputs
 from ..io.discovery import Job
@@ -35,8 +35,8 @@ class Outcome:
 
 
 class Run:
-    def __init__(self, settings: Settings, batch: Batch) -> None:
-        self._settings, self._output = settings, settings.output
+    def __init__(self, settings: Settings, output: Output, batch: Batch) -> None:
+        self._settings, self._output = settings, output
         self._batch, self._reporter = batch, batch.reporter
         # Always from the file, so that a first run and a resumed one use the same numbers.
         self._model = functools.lru_cache(maxsize=32)(Model.load)
@@ -73,7 +73,7 @@ class Run:
         contents = [values.tobytes() for values in (mask, *settings.camera_maps()) if values is not None]
         contents += [settings.model.read_bytes()] if settings.model else []
         fit = fingerprint(settings.of_fit(), buffers=contents)
-        tasks = self._batch.each(jobs, lambda job, _: Task.of(job, settings, mask, model, fit))
+        tasks = self._batch.each(jobs, lambda job, _: Task.of(job, settings, self._output, mask, model, fit))
         self._protect(jobs, tasks)
         return tasks
 

@@ -45,7 +45,6 @@ class Selection:
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    output: Output
     recipe: Recipe = Recipe()
     sharing: Sharing = "acquisition"
     """Which inputs share a fit."""
@@ -86,14 +85,8 @@ class Settings:
             "shared_by": self.sharing,
         } | common
 
-    def of_maps(self) -> dict[str, Any]:
-        output = self.output
-        return {
-            "units": self.units,
-            "format": output.format,
-            "dtype": output.dtype,
-            "compression": output.compression,
-        }
+    def of_maps(self, output: Output) -> dict[str, Any]:
+        return {"units": self.units} | {key: vars(output)[key] for key in ("format", "dtype", "compression")}
 
     def camera_maps(self) -> list[np.ndarray]:
         cameras = [camera for camera in self.recipe.cameras if camera is not None]

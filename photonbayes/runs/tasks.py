@@ -12,6 +12,7 @@ from .. import __version__
 from ..api.model import Model
 from ..api.posterior import Posterior
 from ..engine.cluster import Cluster
+from ..engine.output import Output
 from ..engine.readout import Map
 from ..engine.writing import write_maps
 from ..errors import InputError
@@ -30,6 +31,7 @@ from .settings import Selection, Settings
 class Task:
     job: Job
     settings: Settings
+    output: Output
     stack: Stack
     """What the model sees."""
     mask: np.ndarray | None
@@ -41,7 +43,15 @@ class Task:
     to_do: tuple[Map, ...] = ()
 
     @classmethod
-    def of(cls, job: Job, settings: Settings, mask: np.ndarray | None, model: Model | None, fit: str) -> Task:
+    def of(
+        cls,
+        job: Job,
+        settings: Settings,
+        output: Output,
+        mask: np.ndarray | None,
+        model: Model | None,
+        fit: str,
+    ) -> Task:
         whole = job.open()
         if whole.map_name:
             raise InputError(f"{job.files[0]} is a {whole.map_name} map by photonbayes. Name the raw image.")
@@ -62,9 +72,9 @@ class Task:
         fingerprints = {
             "input": fingerprint(layout, job.files),
             "fit": fit,
-            "maps": fingerprint(settings.of_maps()),
+            "maps": fingerprint(settings.of_maps(output)),
         }
-        task = cls(job, settings, stack, mask, window, fingerprints)
+        task = cls(job, settings, output, stack, mask, window, fingerprints)
         task.earlier = Record.read(task.record_path)
         return task
 
@@ -89,11 +99,11 @@ class Task:
         return self.earlier.difference(self.fingerprints, self.model_name)
 
     def path(self, summary: Map) -> Path:
-        return self.settings.output.path(summary, self.name)
+        return self.output.path(summary, self.name)
 
     def plan(self) -> dict[Path, str]:
         """Set `to_do`, and return the earlier results that it would replace, with why they are not reused."""
-        output, difference = self.settings.output, self.difference
+        output, difference = self.output, self.difference
         if difference is not None:
             self.to_do = output.maps
             recorded = [output.folder / str(entry["file"]) for entry in self.earlier.maps.values()]
@@ -110,7 +120,7 @@ class Task:
         return whole.of_view(self.window.of(whole.image))
 
     def write(self, model: Model, encoding: Encoding, cluster: Cluster | None, progress: Progress) -> None:
-        output, posterior = self.settings.output, self.posterior(model)
+        output, posterior = self.output, self.posterior(model)
         if cluster is None and posterior.image.size <= SMALL_PIXELS:
             posterior.compute(progress)  # The preview then costs no second pass.
         encoding = output.widened(encoding, posterior.answers.dtype)
@@ -140,7 +150,7 @@ class Task:
         return {
             "version": __version__,
             "input": layout | {"notes": self.stack.notes, "files": [str(file) for file in self.job.files]},
-            "settings": self.settings.of_fit() | self.settings.of_maps(),
+            "settings": self.settings.of_fit() | self.settings.of_maps(self.output),
             "model": self.model_name,
             "fitted": model.summary(),
             "maps": maps,
@@ -148,4 +158,4 @@ class Task:
         }
 
     def _beside_maps(self, kind: str, suffix: str) -> Path:
-        return self.settings.output.folder / kind / self.name.parent / f"{self.name.name}_{kind}{suffix}"
+        return self.output.folder / kind / self.name.parent / f"{self.name.name}_{kind}{suffix}"

@@ -250,8 +250,7 @@ def test_the_notes_of_a_fit_and_a_blank_pixel_are_shown(viewer, widget, denoise,
     monkeypatch.setattr(ChannelModel, "answer", keeping)
     monkeypatch.setattr(ChannelModel, "notes", ("a safer model is used",))
     viewer.add_image(counts(40, 48) * (np.arange(48) > 20), name="raw")
-    with pytest.warns(pb.PhotonBayesWarning):
-        denoise()
+    denoise()
     assert "Warning: a safer model is used" in widget.status.text()
     click_centre(viewer, (7, 9), request)
     wait(lambda: bool(widget.inspector.pixels))

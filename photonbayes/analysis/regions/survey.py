@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from ...api.fitting import Recipe
 from ...bayes.arguments import check_level
 from ...detector import Camera, Detector, Units, fit_detector
 from ...errors import InputError
@@ -93,14 +94,7 @@ class Survey:
             )
         if background is not None and len(regions.names) == 1:
             raise InputError(f"The only region, {regions.names[0]}, is the background. Add one to measure.")
-        cameras: list[Any] = (
-            [*question.camera] if isinstance(question.camera, list | tuple) else [question.camera]
-        )
-        cameras *= len(channels) if len(cameras) == 1 else 1
-        if len(cameras) != len(channels):
-            raise InputError(
-                f"camera must be one Camera, or one for each of the {len(channels)} channels of {name}."
-            )
+        cameras = Recipe(camera=question.camera).cameras_for(stack)
         detectors = [fit_detector(stack.volumes(number), camera) for number, camera in enumerate(cameras)]
         for detector in detectors:
             detector.affine(units=question.units)
@@ -109,17 +103,8 @@ class Survey:
                     f"A ratio needs the grey level of darkness, which {name} alone does not show. Name a "
                     "background region, or give the camera."
                 )
-        return cls(
-            name.as_posix(),
-            stack,
-            question,
-            regions,
-            detectors,
-            channels,
-            background,
-            region_pair,
-            channel_pair,
-        )
+        chosen = background, region_pair, channel_pair
+        return cls(name.as_posix(), stack, question, regions, detectors, channels, *chosen)
 
     @functools.cached_property
     def frames(self) -> int:

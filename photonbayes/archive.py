@@ -15,7 +15,7 @@ import numpy as np
 
 from . import __version__
 from .errors import FileError
-from .files import atomic_path
+from .files import atomic_path, protect_other_kinds
 
 Result = TypeVar("Result")
 
@@ -38,11 +38,11 @@ def write_archive(path: str | os.PathLike[str], kind: str, version: int, content
 
     content = {"format": f"photonbayes {kind}", "version": version} | content
     if any(isinstance(value, dict | list) for value in content.values()):
-        entries["header"] = json.dumps(lifted(content) | {"written_by": __version__}, default=np.generic.item)
+        header = json.dumps(lifted(content) | {"written_by": __version__}, default=np.generic.item)
+        entries = {"header": header} | entries
     else:
         entries = {key: value for key, value in content.items() if value is not None}
-    if path.is_dir():
-        raise FileError(f"Cannot write the {kind} to {path}, which is a folder. Give a file name.")
+    protect_other_kinds(path, kind)
     with atomic_path(path) as partial, partial.open("wb") as file:
         np.savez(file, **entries)
 

@@ -17,12 +17,17 @@ from numbers import Integral
 from typing import TypeVar
 
 from .errors import InputError
+from .machine import cores, free_memory
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 PIXELS_IN_FLIGHT = 7 * 2**20
 """Blocks are run together up to this many pixels. Further threads help within the blocks."""
+_BYTES_PER_PIXEL = 96
+"""What a block at work may take. About 35 were measured for the local prior."""
+_LARGE = 2**18
+"""Smaller items are not worth the time that it takes to ask for the free memory."""
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _errors: ContextVar[tuple[list[BaseException], ...]] = ContextVar("errors", default=())
@@ -40,8 +45,7 @@ def stop_if_cancelled() -> None:
 
 def thread_count() -> int:
     """The threads that the calling code may use: by default one per core open to this process."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return _threads.get() or cores or 1
+    return _threads.get() or cores()
 
 
 @contextlib.contextmanager
@@ -69,6 +73,8 @@ def parallel_map(
     jobs, threads = deque(enumerate(items)), thread_count()
     count = len(jobs)
     workers = min(threads + (waits and threads > 1), count, max(PIXELS_IN_FLIGHT // max(pixels, 1), 2))
+    if workers > 1 and pixels > _LARGE:
+        workers = min(workers, max(free_memory() // (_BYTES_PER_PIXEL * pixels), 1))
     results: dict[int, Result] = {}
     errors: list[BaseException] = []
 

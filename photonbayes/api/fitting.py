@@ -5,23 +5,21 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..detector import Camera, Units
-from ..engine.cache import CachedVolume, plane_cache
-from ..engine.masks import checked_mask, volume_mask
+from ..engine.masks import channel_parts, checked_mask
 from ..errors import InputError, PhotonBayesWarning
 from ..io.arrays import as_stack
 from ..io.stack import Stack
 from ..model.fitting import fit_channel
-from ..model.sampling import Part
 from ..priors.base import Effort, Prior
 from ..progress import Meter, Progress
-from .model import Model
+from .model import Model, image_mark
 from .posterior import Posterior
 
 Cameras = Camera | Sequence[Camera | None] | None
@@ -51,7 +49,7 @@ def fit(
     Warns:
         PhotonBayesWarning: For each of the model's `notes`.
     """
-    return _fitted(as_stack(image, axes), Recipe(effort, prior, camera), mask, progress)
+    return _fitted(image, axes, Recipe(effort, prior, camera), mask, progress)
 
 
 def infer(
@@ -74,15 +72,18 @@ def infer(
         raise InputError(f"units must be 'input' or 'photons', not {units!r}.")
     if isinstance(image, str | os.PathLike):
         image = as_stack(image, axes)
-    model = _fitted(as_stack(image, axes), Recipe(effort, prior, camera), mask, progress)
-    return model.infer(image, axes=axes, mask=mask, units=units)
+    model = _fitted(image, axes, Recipe(effort, prior, camera), mask, progress)
+    return model.posterior(image, axes=axes, mask=mask, units=units)
 
 
-def _fitted(stack: Stack, recipe: Recipe, mask: ArrayLike | None, progress: Progress | None) -> Model:
+def _fitted(
+    image: Any, axes: str | None, recipe: Recipe, mask: ArrayLike | None, progress: Progress | None
+) -> Model:
+    stack = as_stack(image, axes)
     model = recipe.fit([stack], [checked_mask(mask, stack)], progress)
     for note in model.notes:
         warnings.warn(f"{stack.name}: {note}", PhotonBayesWarning, stacklevel=3)
-    return model
+    return replace(model, fitted_to=image_mark(image))
 
 
 @dataclass(frozen=True)
@@ -137,13 +138,3 @@ class Recipe:
             name = stacks[0].name if count == 1 else f"Channel {number} of {stacks[0].name}"
             channels.append(fit_channel(parts, camera, self.chosen_prior, self.effort, name, meter.part(1)))
         return Model(tuple(channels), stacks[0].axes, self.effort)
-
-
-def channel_parts(stacks: Sequence[Stack], masks: Sequence[np.ndarray | None], channel: int) -> list[Part]:
-    """The volumes of one channel of stacks, each with its part of the checked mask."""
-    cache = plane_cache()
-    return [
-        Part(CachedVolume(volume, cache), volume_mask(mask, volume))
-        for stack, mask in zip(stacks, masks, strict=True)
-        for volume in stack.volumes(channel)
-    ]

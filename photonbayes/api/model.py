@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+import warnings
+import zlib
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, get_args
@@ -15,11 +18,11 @@ from ..axes import checked_axes
 from ..blocks import Halo
 from ..detector import Units
 from ..engine.answers import Answers
-from ..engine.masks import checked_mask
+from ..engine.masks import channel_parts, checked_mask
 from ..engine.memory import snapshot
 from ..engine.readout import Readout
 from ..engine.tiling import widest_halo
-from ..errors import InputError
+from ..errors import InputError, PhotonBayesWarning
 from ..io.stack import Stack
 from ..model.channel import ChannelModel
 from ..priors.base import Effort
@@ -39,6 +42,7 @@ class Model:
     axes: str
     """The axes of the data that it was fitted to."""
     effort: Effort = "normal"
+    fitted_to: Hashable = None
 
     def __repr__(self) -> str:
         kinds = ", ".join(channel.prior.kind for channel in self.channels)
@@ -52,10 +56,18 @@ class Model:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a user must know about the fit, each in one plain line."""
+        return self._numbered(channel.notes for channel in self.channels)
+
+    def misfits(self, stack: Stack, mask: np.ndarray | None) -> tuple[str, ...]:
+        """Why a stack needs a fit of its own, if it does. A mask has the stack's axes."""
+        reasons = [c.suits(channel_parts([stack], [mask], number)) for number, c in enumerate(self.channels)]
+        return self._numbered(filter(None, [reason]) for reason in reasons)
+
+    def _numbered(self, by_channel: Iterable[Iterable[str]]) -> tuple[str, ...]:
         return tuple(
-            f"channel {number}: {note}" if len(self.channels) > 1 else note
-            for number, channel in enumerate(self.channels)
-            for note in channel.notes
+            f"channel {number}: {line}" if len(self.channels) > 1 else line
+            for number, lines in enumerate(by_channel)
+            for line in lines
         )
 
     def infer(
@@ -64,7 +76,21 @@ class Model:
         """The posterior of an image, without fitting again. The arguments are those of `photonbayes.infer`.
 
         A NumPy array without `axes` is taken to have those of the fitted data, if it has as many.
+
+        Warns:
+            PhotonBayesWarning: If the model does not suit the image, so that a new fit would do better.
         """
+        posterior = self.posterior(image, axes=axes, mask=mask, units=units)
+        stack, checked = posterior.answers.stack, posterior.answers.mask
+        if image_mark(image) != self.fitted_to and (reasons := self.misfits(stack, checked)):
+            text = f"{stack.name}: {unsuited('the model', reasons)} photonbayes.infer fits one that does."
+            warnings.warn(text, PhotonBayesWarning, stacklevel=2)
+        return posterior
+
+    def posterior(
+        self, image: Any, *, axes: str | None = None, mask: ArrayLike | None = None, units: Units = "input"
+    ) -> Posterior[Model]:
+        """`infer` without trying whether the model suits the image, so that nothing is read yet."""
         if axes is None and isinstance(image, np.ndarray) and 2 < image.ndim == len(self.axes):
             axes = self.axes
         stack = snapshot(image, axes)
@@ -82,7 +108,7 @@ class Model:
         self, *, axes: str | None = None, mask: ArrayLike | None = None, units: Units = "input"
     ) -> Stream:
         """Start on a live movie. `axes` are those of one frame, by default the fitted ones without time."""
-        return Stream(partial(self.infer, mask=mask, units=units), self.halo[0], self.axes, axes)
+        return Stream(partial(self.posterior, mask=mask, units=units), self.halo[0], self.axes, axes)
 
     def summary(self) -> dict[str, Any]:
         """What was fitted, in plain JSON values."""
@@ -109,3 +135,14 @@ class Model:
             )
 
         return read_archive(path, "model", VERSION, build)
+
+
+def unsuited(model: str, reasons: Iterable[str]) -> str:
+    return f"{model} does not suit this data ({'; '.join(reason.rstrip('.') for reason in reasons)})."
+
+
+def image_mark(image: Any) -> Hashable:
+    """Tells the image that a model was fitted to from others, without reading a file or holding the image."""
+    if isinstance(image, np.ndarray):  # By its values, since a buffer may be filled again.
+        return image.shape, zlib.crc32(np.asarray(image).flat[:: image.size // 4096 | 1].tobytes())
+    return os.path.realpath(image) if isinstance(image, str | os.PathLike) else id(image)

@@ -43,6 +43,7 @@ class Stream:
                     "Start a new stream."
                 )
             frames, length = np.concatenate([earlier.values, frames])[-self._past - 1 :], earlier.shape[0] + 1
+        frames.flags.writeable = False
         movie = Excerpt(frames, (length - len(frames), *[0] * stack.ndim), (length, *stack.shape))
         latest = self._infer(Stack.of(movie, f"T{stack.axes}"))[-1].compute()
         self._movie = movie  # Only now, so that a refused frame is not kept.

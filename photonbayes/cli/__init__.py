@@ -42,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"Error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("Stopped. Nothing is left half-written.", file=sys.stderr)
+        print("Stopped. No result is half-written.", file=sys.stderr)
         return 130
     except BrokenPipeError:  # The reader, such as `head`, has seen enough. Python flushes once more at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from ..errors import FileError, InputError
+from ..files import protect_other_kinds
 
 if TYPE_CHECKING:
     from ..io import Stack
@@ -46,10 +47,9 @@ def calibrate(
 
     if not flats:
         raise InputError("Give at least one stack of flat frames after the dark ones.")
-    if output.exists():
-        if not overwrite:
-            raise FileError(f"{output} exists. Pass --overwrite to replace it.")
-        detector.Camera.load(output)  # Only a camera is ever replaced, never an image.
+    protect_other_kinds(output, "camera")
+    if output.exists() and not overwrite:
+        raise FileError(f"{output} exists. Pass --overwrite to replace it.")
     dark, *lit = (_frames(path, channel) for path in (darks, *flats))
     camera = detector.calibrate(dark, lit, excess_noise=excess_noise, maps=maps)
     camera.save(output)

@@ -9,6 +9,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ..errors import InputError
+from ..files import locked, protect_other_kinds
 from .console import Console
 from .options import CameraOptions, Flag, ModelOptions, ReadingOptions
 
@@ -63,12 +64,17 @@ def check(
     # A folder of images may hold their truths and their mask too.
     others = files_of(truths) | ({model.mask.resolve()} if model.mask else set())
     jobs = [job for job in found.jobs if not files_of([job]) <= others] or list(found.jobs)
-    page, _ = report_paths(output, overwrite, f"{jobs[0].name.name}_check" if len(jobs) == 1 else "check")
+    page, record = report_paths(
+        output, overwrite, f"{jobs[0].name.name}_check" if len(jobs) == 1 else "check"
+    )
+    protect_other_kinds(page, "page")
+    protect_other_kinds(record, "record of a check")
     console = Console(quiet or as_json)
     console.say(found.summary, *found.notes)
     with use_threads(threads), console.compile_notice():
         report = check_jobs(jobs, truths, settings, Batch(console))
-    report.write(page, overwrite=overwrite)
+    with locked(page, record):
+        report.write(page, overwrite=overwrite)
     failed = report.verdict == "fail"
     if as_json:
         print(json.dumps(report.summary(), indent=2))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from ..errors import PhotonBayesError
+from ..files import protect_other_kinds
 from .options import Flag, LayoutOptions
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ def inspect(
     plot
         Write that camera's mean-variance plot to this PNG, PDF or SVG file.
     """
+    if plot is not None:
+        protect_other_kinds(plot, "plot")
     found = (layout or LayoutOptions()).discover(inputs, [])
     if len(found.jobs) == 1:
         reports = [describe(found.jobs[0].open())]

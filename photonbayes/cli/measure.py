@@ -59,7 +59,7 @@ def measure(
     from ..analysis.regions.measuring import measure_to_files, without
     from ..analysis.regions.sheets import ratios_path
     from ..analysis.regions.survey import Question
-    from ..files import protect_inputs, writing
+    from ..files import locked, protect_inputs, protect_other_kinds, writing
     from ..runs.batch import Batch
     from ..threads import use_threads
 
@@ -70,21 +70,26 @@ def measure(
     jobs = without(found.jobs, [regions])
 
     plot, ratios = table.with_suffix(".png"), ratios_path(table)
-    targets = table, ratios, plot, table.with_suffix(".json")
-    protect_inputs(targets, [regions, *(file for job in found.jobs for file in job.files)])
-    earlier = [path for path in targets if path.exists()]
-    if earlier and not overwrite:
-        raise FileError(f"{earlier[0]} exists. Choose another name with -o, or add --overwrite.")
-
+    kinds = {
+        table: "table",
+        ratios: "table",
+        plot: "plot",
+        table.with_suffix(".json"): "record of a measurement",
+    }
+    protect_inputs(kinds, [regions, *(file for job in found.jobs for file in job.files)])
     console = Console(quiet)
     batch = Batch(console)
-    console.say(found.summary, *found.notes)
-    with use_threads(threads):
+    with locked(*kinds), use_threads(threads):
+        for path, kind in kinds.items():
+            protect_other_kinds(path, kind)
+            if path.exists() and not overwrite:
+                raise FileError(f"{path} exists. Choose another name with -o, or add --overwrite.")
+        console.say(found.summary, *found.notes)
         measure_to_files(jobs, question, table, batch)
-    if ratio or channel_ratio:
-        console.say(f"Done. The rates are in {table}, the ratios in {ratios}, and a plot is {plot}.")
-    else:
-        with writing(ratios):
-            ratios.unlink(missing_ok=True)  # It would pass for a result of this run.
-        console.say(f"Done. The rates are in {table}, and a plot is {plot}.")
+        if ratio or channel_ratio:
+            console.say(f"Done. The rates are in {table}, the ratios in {ratios}, and a plot is {plot}.")
+        else:
+            with writing(ratios):
+                ratios.unlink(missing_ok=True)  # It would pass for a result of this run.
+            console.say(f"Done. The rates are in {table}, and a plot is {plot}.")
     return console.status(batch.failures)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..io.stack import Stack
 from ..io.volumes import StackVolume
+from ..model.sampling import Part
+from .cache import CachedVolume, plane_cache
 from .memory import compact
 
 
@@ -38,3 +42,13 @@ def volume_mask(mask: np.ndarray | None, volume: StackVolume) -> np.ndarray | No
     stack = Stack.of(np.broadcast_to(mask, volume.stack.shape), volume.stack.axes)
     whole = tuple(slice(0, length) for length in volume.shape)
     return compact(StackVolume(stack, volume.position, volume.channel)[whole])
+
+
+def channel_parts(stacks: Sequence[Stack], masks: Sequence[np.ndarray | None], channel: int) -> list[Part]:
+    """The volumes of one channel of stacks, each with its part of the checked mask."""
+    cache = plane_cache()
+    return [
+        Part(CachedVolume(volume, cache), volume_mask(mask, volume))
+        for stack, mask in zip(stacks, masks, strict=True)
+        for volume in stack.volumes(channel)
+    ]

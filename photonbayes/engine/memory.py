@@ -12,16 +12,14 @@ from ..io.arrays import as_stack
 from ..io.maps import size_text
 from ..io.sources import Unmasked
 from ..io.stack import Stack
+from ..machine import free_memory
 
+_TRIFLE = 2**24
 _SMALL = 2**28
 
 
 def require_memory(nbytes: int, what: str, advice: str) -> None:
-    if nbytes <= _SMALL:
-        return
-    import psutil
-
-    if nbytes > (free := psutil.virtual_memory().available):
+    if nbytes > _TRIFLE and nbytes > (free := free_memory()):
         raise InputError(
             f"{what} needs {size_text(nbytes)} of memory, but {size_text(free)} is free. {advice}"
         )

@@ -67,9 +67,9 @@ class Output:
             self.folder / summary.name / name.parent / f"{name.name}_{summary.name}{_SUFFIXES[self.format]}"
         )
 
-    def widened(self, encoding: Encoding, dtype: np.dtype) -> Encoding:
+    def widened(self, encoding: Encoding, dtype: np.dtype | None) -> Encoding:
         """Floats are written as float64 where the values need it."""
-        return Encoding("float64") if dtype == np.float64 and not self.scaled else encoding
+        return Encoding("float64") if dtype == "float64" and not self.scaled else encoding
 
     def encoding(self, spans: Iterable[Span]) -> Encoding:
         """One encoding that holds all these ranges of values. `spans` is used for integers only."""
@@ -95,9 +95,10 @@ class Output:
             view, summary.name, encoding=encoding, compression=self.compression, chunks=chunks
         )
 
-    def nbytes(self, view: Stack, maps: Sequence[Map]) -> int:
+    def nbytes(self, view: Stack, maps: Sequence[Map], dtype: np.dtype | None = None) -> int:
         """The most that these maps take on disk once they are written."""
-        return sum(self.spec(summary, view, Encoding(self.dtype)).nbytes for summary in maps)
+        encoding = self.widened(Encoding(self.dtype), dtype)
+        return sum(self.spec(summary, view, encoding).nbytes for summary in maps)
 
 
 def value_spans(answers: Answers, progress: Progress | None = None) -> list[Span]:

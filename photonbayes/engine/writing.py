@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 import threading
 from collections.abc import Mapping
@@ -10,9 +11,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
 
+import numpy as np
+
 from ..blocks import Region, region_shape
 from ..errors import FileError, InputError
-from ..files import protect_inputs
+from ..files import clear_scratch, locked, protect_inputs, protect_other_kinds, remove
 from ..io.encoding import Encoding
 from ..io.maps import MapWriter, check_disk, map_writer
 from ..progress import Meter, Progress
@@ -20,11 +23,15 @@ from ..threads import parallel_map
 from .answers import Answers
 from .cache import plane_cache
 from .cluster import Cluster, connected
+from .memory import require_memory
 from .output import Output, value_spans
 from .readout import Map
+from .resuming import Receipt, Unfinished, checksum, unfinished_folder
+from .sight import Sight
 from .tiling import Shape, block_shape, grid
 
 _BAND_PIXELS = 2**23
+_LEAST_BYTES_PER_PIXEL = 32
 _AHEAD = {True: 2048, False: 12}
 """How many blocks a cluster has under way: few if their maps come back, and wait in this process's memory."""
 
@@ -35,13 +42,37 @@ class _BlockMaps:
 
     answers: Answers
     writers: Mapping[Map, MapWriter | None]
+    sight: Sight | None = None
 
     def __call__(self, index: Region) -> tuple[Region, dict[Map, Any]]:
-        part = self.answers.part(self.answers.view.view(index))
-        return index, {
-            summary: part.read(summary) if writer is None else writer.put(index, part.read(summary))
-            for summary, writer in self.writers.items()
-        }
+        if self.sight is not None:
+            self.sight.check_output()
+            self.sight.check_input()
+        part, results = self.answers.part(self.answers.view.view(index)), dict[Map, Any]()
+        for summary, writer in self.writers.items():
+            values = part.read(summary)
+            if self.sight is not None:
+                self.sight.check_output()
+            results[summary] = values if writer is None else _put(writer, index, values)
+        return index, results
+
+
+def _put(writer: MapWriter, index: Region, values: np.ndarray) -> Receipt:
+    try:
+        return Receipt(*writer.put(index, values), checksum(writer.spec, values))
+    except BaseException:
+        if writer.path.suffix == ".zarr":
+            from zarr.core.sync import sync
+
+            sync(_other_chunks())
+        raise
+
+
+async def _other_chunks() -> None:
+    """Zarr goes on with a block's other chunks after one fails, and would remake a removed folder."""
+    import asyncio
+
+    await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()}, return_exceptions=True)
 
 
 def write_posterior(
@@ -54,12 +85,18 @@ def write_posterior(
         )
     paths = {summary: output.path(summary, PurePath(name)) for summary in output.maps}
     protect_inputs(paths.values(), view.files)
-    if not output.overwrite and (taken := [path for path in paths.values() if path.exists()]):
-        raise FileError(f"{taken[0]} exists already. Pass overwrite=True, another name or another folder.")
-    check_disk(output.folder, output.nbytes(view, output.maps))
-    encoding = output.encoding(value_spans(answers) if output.scaled else [])
-    with connected(scheduler) as cluster:
-        write_maps(answers, output, paths, encoding, cluster, progress)
+    check_disk(output.folder, output.nbytes(view, output.maps, answers.dtype))
+    with locked(*paths.values()):
+        for path in paths.values():
+            clear_scratch(path)
+            protect_other_kinds(path, "map")
+            if path.exists() and not output.overwrite:
+                raise FileError(
+                    f"{path} exists already. Pass overwrite=True, another name or another folder."
+                )
+        encoding = output.encoding(value_spans(answers) if output.scaled else [])
+        with connected(scheduler) as cluster:
+            write_maps(answers, output, paths, encoding, cluster, progress)
     return {summary.name: path for summary, path in paths.items()}
 
 
@@ -70,8 +107,12 @@ def write_maps(
     encoding: Encoding,
     cluster: Cluster | None = None,
     progress: Progress | None = None,
+    key: str | None = None,
 ) -> None:
-    """Each thread reads, computes and writes its own block, so that the three overlap."""
+    """Each thread reads, computes and writes its own block, so that the three overlap.
+
+    The caller holds the locks. If the run is killed, a later one with the same `key` goes on where it was.
+    """
     view, encoding = answers.view, output.widened(encoding, answers.dtype)
     volumes = view.volumes()
     shape = volumes[0].shape
@@ -79,31 +120,58 @@ def write_maps(
     if output.format == "tiff" and cluster is None:
         cell = _widened(cell, shape)
     blocks = [volume.index(region) for volume in volumes for region in grid(shape, cell)]
-    answers = replace(answers, planes=plane_cache())
+    if cluster is None:
+        need = _LEAST_BYTES_PER_PIXEL * math.prod(cell)
+        require_memory(need, f"One block of {view.name}", "Allow the run 1 GiB.")
+    specs = {summary: output.spec(summary, view, encoding, (1, 1, *cell[2:])) for summary in paths}
     meter, lock = Meter(view.size, progress), threading.Lock()
     meter.advance(0)
     with contextlib.ExitStack() as files:
-        writers = {
-            summary: files.enter_context(
-                map_writer(path, output.spec(summary, view, encoding, (1, 1, *cell[2:])))
-            )
-            for summary, path in paths.items()
-        }
-
-        shared = cluster is None or output.format == "zarr"  # Workers write to a store themselves.
-        work = _BlockMaps(answers, writers if shared else dict.fromkeys(writers))
+        enter, unfinished = files.enter_context, dict[Map, Unfinished]()
+        if key is not None and len(blocks) > 1:
+            unfinished = {m: enter(Unfinished.open(path, specs[m], key)) for m, path in paths.items()}
+            writers = {m: enter(unfinished[m].writer()) for m in paths}
+            blocks = _left(blocks, unfinished, writers)
+            meter.advance(view.size - sum(math.prod(region_shape(index)) for index in blocks))
+        else:
+            for path in paths.values():
+                remove(unfinished_folder(path))
+            writers = {m: enter(map_writer(path, specs[m])) for m, path in paths.items()}
 
         def finish(index: Region, results: Mapping[Map, Any]) -> None:
             with lock:
                 for summary, result in results.items():
-                    writers[summary].tally(result if shared else writers[summary].put(index, result))
+                    receipt = result if isinstance(result, Receipt) else _put(writers[summary], index, result)
+                    writers[summary].tally(receipt[:2])
+                    if unfinished:
+                        unfinished[summary].note(index, receipt)
             meter.advance(math.prod(region_shape(index)))
 
+        work = _BlockMaps(replace(answers, planes=plane_cache()), writers)
         if cluster is None:
             parallel_map(lambda index: finish(*work(index)), blocks, math.prod(cell), waits=True)
-        else:
-            for done in files.enter_context(contextlib.closing(cluster.map(work, blocks, _AHEAD[shared]))):
-                finish(*done)
+            return
+        shared = (
+            output.format == "zarr"
+        )  # Workers write to a store themselves, and else send their maps back.
+        sight = enter(Sight.of(answers.stack, next(iter(paths.values())) if shared else None))
+        work = replace(work, writers=writers if shared else dict.fromkeys(writers), sight=sight)
+        stop = sight.withdraw if shared else None
+        for done in enter(contextlib.closing(cluster.map(work, blocks, _AHEAD[shared], stop))):
+            finish(*done)
+
+
+def _left(
+    blocks: list[Region], unfinished: Mapping[Map, Unfinished], writers: Mapping[Map, MapWriter]
+) -> list[Region]:
+    """The blocks that any map lacks. The others are tallied."""
+    done = blocks
+    for earlier in unfinished.values():
+        done = earlier.intact(done)
+    names = set(map(str, done))
+    for summary, name in itertools.product(writers, names):
+        writers[summary].tally(unfinished[summary].done[name][:2])
+    return [index for index in blocks if str(index) not in names]
 
 
 def _widened(tile: Shape, shape: Shape) -> Shape:

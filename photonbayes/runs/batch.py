@@ -71,7 +71,7 @@ class Batch:
         return [results[place] for place in sorted(results)]
 
     def fail(self, item: Named, error: PhotonBayesError) -> None:
-        if getattr(error.__cause__, "errno", None) == errno.ENOSPC:
+        if getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             raise error  # No other input would fare better.
         self.failures[item.name.as_posix()] = error
 

@@ -13,11 +13,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from .. import __version__
 from ..engine.readout import Map
 from ..errors import FileError
 
 State = Literal["done", "to do", "foreign"]
+
+REVISION = 2
+"""Of the method. Raise it whenever the same input and settings would give other maps."""
 
 _CHANGES = {
     "input": "from other data",
@@ -33,13 +35,21 @@ class Record:
     fingerprints: dict[str, str] = field(default_factory=dict)
     model: str | None = None
     maps: dict[str, dict[str, Any]] = field(default_factory=dict)
+    revision: int = REVISION
+    misfit: str | None = None
 
     @classmethod
     def read(cls, path: Path) -> Record:
         try:
             content = json.loads(path.read_text(encoding="utf-8"))
             maps = {name: dict(entry) for name, entry in content["maps"].items() if "file" in entry}
-            return cls(dict(content["fingerprints"]), str(content["model"]), maps)
+            return cls(
+                dict(content["fingerprints"]),
+                str(content["model"]),
+                maps,
+                content.get("revision", 1),
+                content.get("misfit"),
+            )
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             return cls()
 
@@ -47,6 +57,8 @@ class Record:
         """How the recorded maps were made otherwise than they would be now, if they were."""
         if not self.fingerprints:
             return "without a record"
+        if self.revision != REVISION:
+            return "by another version of photonbayes, whose maps differ"
         for key, change in _CHANGES.items():
             if self.fingerprints.get(key) != fingerprints[key]:
                 return change
@@ -79,7 +91,7 @@ def stamp(path: Path) -> dict[str, int]:
 
 def fingerprint(values: Any, files: Iterable[Path] = (), buffers: Iterable[bytes] = ()) -> str:
     """A short name for JSON values, files as they now are, and bytes."""
-    content = [__version__, values, [(str(file), stamp(file)) for file in files]]
+    content = [values, [(str(file), stamp(file)) for file in files]]
     digest = hashlib.sha256(json.dumps(content).encode())
     for buffer in buffers:
         digest.update(buffer)

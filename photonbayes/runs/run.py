@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import filecmp
 import functools
 import itertools
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..api.model import Model
+from .. import __version__
+from ..api.model import Model, unsuited
 from ..engine.cluster import connected
 from ..engine.output import Output, Span, value_spans
+from ..engine.resuming import unfinished_bytes
 from ..errors import FileError, InputError
-from ..files import atomic_path, clear_scratch, protect_inputs
+from ..files import atomic_path, clear_scratch, locked, protect_inputs, protect_other_kinds, scratch
 from ..io.discovery import Job
 from ..io.encoding import Encoding
 from ..io.limits import listed
@@ -22,8 +25,8 @@ from ..io.maps import check_disk, size_text
 from ..progress import Progress
 from ..threads import thread_count, use_threads
 from .batch import Batch
-from .groups import Group, grouped
-from .records import fingerprint
+from .groups import Group, fresh_name, grouped, loads, own_name
+from .records import REVISION, Record, fingerprint
 from .settings import Settings
 from .tasks import Task
 
@@ -44,6 +47,7 @@ class Run:
     def __call__(self, jobs: Sequence[Job]) -> Outcome:
         tasks = self._tasks(jobs)
         groups = grouped(tasks, self._settings)
+        _tidy(task.path(summary) for task in tasks for summary in self._output.maps)
         self._plan(tasks, groups)
         pending = [task for task in tasks if task.to_do]
         skipped = [task for task in tasks if not task.to_do]
@@ -52,12 +56,12 @@ class Run:
             if cluster is not None and not cluster.threads:
                 self._reporter.say("The scheduler has no workers yet. The maps are made when some arrive.")
             self._fit(groups)
-            paths = {task: group.path for group in groups for task in group.tasks}
-            encoding = self._encoding(pending, paths)
+            self._fit_misfits(pending)
+            encoding = self._encoding(pending, tasks)
 
             def write(task: Task, progress: Progress) -> Task:
-                model = self._model(paths[task])
-                for note in model.notes:
+                model = self._model(task.model_path)
+                for note in filter(None, (task.misfit, *model.notes)):
                     self._reporter.warn(f"{task.name.as_posix()}: {note}")
                 task.write(model, encoding, cluster, progress)
                 return task
@@ -72,7 +76,7 @@ class Run:
         model = None if settings.model is None else self._model(settings.model)
         contents = [values.tobytes() for values in (mask, *settings.camera_maps()) if values is not None]
         contents += [settings.model.read_bytes()] if settings.model else []
-        fit = fingerprint(settings.of_fit(), buffers=contents)
+        fit = fingerprint([__version__, REVISION, settings.of_fit()], buffers=contents)
         tasks = self._batch.each(jobs, lambda job, _: Task.of(job, settings, self._output, mask, model, fit))
         self._protect(jobs, tasks)
         return tasks
@@ -89,14 +93,16 @@ class Run:
     def _plan(self, tasks: Sequence[Task], groups: Sequence[Group]) -> None:
         """Refuse, before any work, to replace what was not asked to be."""
         in_the_way = {path: reason for task in tasks for path, reason in task.plan().items()}
+        for task in tasks:
+            for path, kind in task.paths.items():
+                protect_other_kinds(path, kind)
         if (copy := self._settings.save_model) and groups:
             if len(groups) > 1:
                 raise InputError(
                     f"These inputs get {len(groups)} separate fits, and --save-model takes one. "
                     f"Add --fit all, or find each in {self._output.folder / 'model'}."
                 )
-            if copy.is_dir():
-                raise FileError(f"--save-model {copy} is a folder. Give a file name.")
+            protect_other_kinds(copy, "model")
             if copy.exists() and not (groups[0].path.exists() and filecmp.cmp(copy, groups[0].path, False)):
                 in_the_way[copy] = "is not the model of this run"
         if in_the_way and not self._output.overwrite:
@@ -107,16 +113,21 @@ class Run:
             )
         renewed = {copy, *(task.path(summary) for task in tasks for summary in task.to_do)}
         if stale := [path for path in in_the_way if path not in renewed]:
-            self._reporter.say(
-                f"Note: these earlier maps stay, and will not match the new ones: {listed(stale)}."
-            )
+            self._reporter.warn(f"These earlier maps stay, and will not match the new ones: {listed(stale)}.")
+        if any(task.to_do for task in tasks):
+            others = set((self._output.folder / "record").rglob("*_record.json")) - {
+                t.record_path for t in tasks
+            }
+            if older := sorted(path for path in others if Record.read(path).revision != REVISION):
+                self._reporter.warn(
+                    f"{self._output.folder} holds maps by another version of photonbayes, which do not match "
+                    f"the new ones. Make them again with --overwrite. Their records are {listed(older)}."
+                )
 
     def _check_disk(self, pending: Sequence[Task], skipped: int) -> None:
         if not pending:
             return
-        for task in pending:
-            for summary in task.to_do:  # What a killed run left takes up room.
-                clear_scratch(task.path(summary))
+        paths = [task.path(summary) for task in pending for summary in task.to_do]
         sizes = [self._output.nbytes(task.part, task.to_do) for task in pending]
         packed = self._output.compression is not None
         done = f" {skipped} done already." if skipped else ""
@@ -124,17 +135,14 @@ class Run:
             f"Output: {size_text(sum(sizes))}{' before compression' if packed else ''}, in "
             f"{sum(len(task.to_do) for task in pending)} map(s) of {len(pending)} input(s).{done}"
         )
-        check_disk(self._output.folder, sum(sizes) + (max(sizes) if packed else 0))
+        # An input's maps are gathered before they are packed, and each is copied once more on the way.
+        spare = max(size + size // len(task.to_do) for size, task in zip(sizes, pending, strict=True))
+        check_disk(self._output.folder, sum(sizes) + spare * packed - sum(map(unfinished_bytes, paths)))
 
     def _fit(self, groups: Sequence[Group]) -> None:
         copy = self._settings.save_model
         needed = [group for group in groups if copy or any(task.to_do for task in group.tasks)]
-        self._batch.each(
-            [group for group in needed if not self._loads(group.path)],
-            lambda group, progress: group.fit(self._batch.fail, progress),
-            "Fitting",
-            lambda group: group.pixels,
-        )
+        self._fit_missing(needed)
         if len(needed) != 1 or not needed[0].path.exists():
             return
         channels, chosen = self._model(needed[0].path).channels, self._settings.selection.channels
@@ -142,21 +150,52 @@ class Run:
         for number, channel in zip(numbers, channels, strict=True):
             self._reporter.say(f"Channel {number}: {channel.detector}; {channel.prior.kind} prior.")
         if copy:
+            protect_other_kinds(copy, "model")
             with atomic_path(copy) as partial:
                 shutil.copyfile(groups[0].path, partial)
 
-    def _loads(self, model: Path) -> bool:
-        try:
-            self._model(model)
-        except FileError:
-            return False
-        return True
+    def _fit_missing(self, groups: Sequence[Group]) -> None:
+        self._batch.each(
+            [group for group in groups if not loads(group.path)],
+            lambda group, progress: group.fit(self._batch.fail, progress),
+            "Fitting",
+            lambda group: group.pixels,
+        )
 
-    def _encoding(self, pending: Sequence[Task], models: dict[Task, Path]) -> Encoding:
+    def _fit_misfits(self, pending: Sequence[Task]) -> None:
+        """Try the shared model on each new input. Unless it was asked for, a misfit gets a fit of its own."""
+        settings = self._settings
+
+        def attempt(task: Task, _: Progress) -> None:
+            if not (reasons := self._model(task.model_path).misfits(task.stack, task.mask)):
+                return
+            if settings.model is not None:
+                task.misfit = (
+                    f"{unsuited(str(settings.model), reasons)} Leave out --model for a fit that does."
+                )
+            elif settings.sharing == "all":
+                task.misfit = (
+                    f"{unsuited('the shared fit', reasons)} Leave out --fit all for a fit that does."
+                )
+            else:
+                task.misfit = f"{unsuited('the shared fit', reasons)} It gets a fit of its own."
+                task.model_name = own_name(task)
+
+        new = [
+            task
+            for task in pending
+            if task.difference and task.model_name not in (fresh_name([task]), own_name(task))
+        ]
+        self._batch.each(new, attempt, "Trying the fit", _pixels)
+        self._fit_missing(
+            [Group([task], task.model_path) for task in pending if task.model_name == own_name(task)]
+        )
+
+    def _encoding(self, pending: Sequence[Task], tasks: Sequence[Task]) -> Encoding:
         """One scale for all integer maps of the run, those of its earlier attempts included."""
 
         def scan(task: Task, progress: Progress) -> list[Span]:
-            return value_spans(task.posterior(self._model(models[task])).answers, progress)
+            return value_spans(task.posterior(self._model(task.model_path)).answers, progress)
 
         scans = self._batch.each(pending if self._output.scaled else [], scan, "Finding the range", _pixels)
         spans = list(itertools.chain(*scans))
@@ -165,7 +204,7 @@ class Run:
         encoding = self._output.encoding(spans)
         earlier = [
             Encoding(**entry["encoding"])
-            for task in models
+            for task in tasks
             for name, entry in task.earlier.maps.items()
             if not self._output.overwrite
             and not task.difference
@@ -185,3 +224,11 @@ class Run:
 
 def _pixels(task: Task) -> int:
     return task.part.size
+
+
+def _tidy(maps: Iterable[Path]) -> None:
+    """Free the room that a killed run took up, and put back a map that it was about to replace."""
+    for path in maps:
+        if scratch(path, "part").exists():
+            with contextlib.suppress(FileError), locked(path):
+                clear_scratch(path)

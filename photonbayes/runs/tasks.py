@@ -15,15 +15,15 @@ from ..engine.cluster import Cluster
 from ..engine.output import Output
 from ..engine.readout import Map
 from ..engine.writing import write_maps
-from ..errors import InputError
-from ..files import write_json
+from ..errors import FileError, InputError
+from ..files import locked, protect_other_kinds, write_json
 from ..io.discovery import Job
 from ..io.encoding import Encoding
 from ..io.stack import Stack
 from ..progress import Progress
 from .batch import SMALL_PIXELS
 from .preview import write_preview
-from .records import Record, fingerprint, stamp
+from .records import REVISION, Record, fingerprint, stamp
 from .settings import Selection, Settings
 
 
@@ -39,8 +39,14 @@ class Task:
     """The part of `stack` that is written."""
     fingerprints: dict[str, str]
     earlier: Record = field(default_factory=Record)
+    shared_model: str = ""
     model_name: str = ""
+    """The shared model, or its own: below the output folder, or an absolute path."""
+    misfit: str | None = None
+    """What the user is told if the shared model does not suit it."""
     to_do: tuple[Map, ...] = ()
+    replaced: frozenset[Path] = frozenset()
+    """The maps that were there when the run was planned."""
 
     @classmethod
     def of(
@@ -95,6 +101,16 @@ class Task:
         return self._beside_maps("preview", ".png")
 
     @property
+    def model_path(self) -> Path:
+        return self.output.folder / self.model_name
+
+    @property
+    def paths(self) -> dict[Path, str]:
+        """What is to be written, each with its kind."""
+        kinds = {self.path(summary): "map" for summary in self.to_do}
+        return kinds | {self.preview_path: "preview", self.record_path: "record of a run"} if kinds else {}
+
+    @property
     def difference(self) -> str | None:
         return self.earlier.difference(self.fingerprints, self.model_name)
 
@@ -104,6 +120,7 @@ class Task:
     def plan(self) -> dict[Path, str]:
         """Set `to_do`, and return the earlier results that it would replace, with why they are not reused."""
         output, difference = self.output, self.difference
+        self.replaced = frozenset(filter(Path.exists, map(self.path, output.maps)))
         if difference is not None:
             self.to_do = output.maps
             recorded = [output.folder / str(entry["file"]) for entry in self.earlier.maps.values()]
@@ -116,10 +133,22 @@ class Task:
         return {self.path(summary): reason for summary, state in states.items() if state == "foreign"}
 
     def posterior(self, model: Model) -> Posterior:
-        whole = model.infer(self.stack, mask=self.mask, units=self.settings.units)
+        whole = model.posterior(self.stack, mask=self.mask, units=self.settings.units)
         return whole.of_view(self.window.of(whole.image))
 
     def write(self, model: Model, encoding: Encoding, cluster: Cluster | None, progress: Progress) -> None:
+        with locked(*self.paths):
+            for path, kind in self.paths.items():
+                protect_other_kinds(path, kind)
+            appeared = set(filter(Path.exists, map(self.path, self.to_do))) - self.replaced
+            if appeared or Record.read(self.record_path) != self.earlier:
+                raise FileError(
+                    f"Another run has written {self.name} to {self.output.folder} since this one began. Run "
+                    "again to see what is left. Inputs of the same name need one run, or a folder each."
+                )
+            self._write(model, encoding, cluster, progress)
+
+    def _write(self, model: Model, encoding: Encoding, cluster: Cluster | None, progress: Progress) -> None:
         output, posterior = self.output, self.posterior(model)
         if cluster is None and posterior.image.size <= SMALL_PIXELS:
             posterior.compute(progress)  # The preview then costs no second pass.
@@ -136,9 +165,8 @@ class Task:
             model, posterior.image, ({} if self.difference else self.earlier.maps) | entries
         )
         write_json(self.record_path, record | {"complete": False})
-        write_maps(
-            posterior.answers, output, {m: self.path(m) for m in self.to_do}, encoding, cluster, progress
-        )
+        paths, key = {m: self.path(m) for m in self.to_do}, fingerprint([self.fingerprints, self.model_name])
+        write_maps(posterior.answers, output, paths, encoding, cluster, progress, key)
         level = next((summary.setting for summary in output.maps if summary.name == "width"), None)
         write_preview(self.preview_path, posterior, level or 0.9)
         for summary in self.to_do:
@@ -149,9 +177,11 @@ class Task:
         layout = {"axes": image.axes, "shape": image.shape, "dtype": image.dtype.name}
         return {
             "version": __version__,
+            "revision": REVISION,
             "input": layout | {"notes": self.stack.notes, "files": [str(file) for file in self.job.files]},
             "settings": self.settings.of_fit() | self.settings.of_maps(self.output),
             "model": self.model_name,
+            "misfit": self.misfit,
             "fitted": model.summary(),
             "maps": maps,
             "fingerprints": self.fingerprints,

@@ -76,7 +76,10 @@ def test_nothing_is_overwritten_unasked(folder, capsys):
     assert run(capsys, "cells.tif")[0] == 1
     assert (folder / "cells_check.json").read_text() == "mine"
     assert "ends in .html" in run(capsys, "cells.tif", "-o", "cells.tif", "--overwrite")[1]
-    assert run(capsys, "cells.tif", "--overwrite")[0] == 0
+    assert "never replaced" in run(capsys, "cells.tif", "--overwrite")[1]
+    assert (folder / "cells_check.json").read_text() == "mine"
+    (folder / "cells_check.json").unlink()
+    assert [run(capsys, "cells.tif", *more)[0] for more in ([], [], ["--overwrite"])] == [0, 1, 0]
 
 
 @pytest.mark.usefixtures("no_page")

@@ -123,3 +123,14 @@ def test_memory_does_not_grow_with_the_movie(monkeypatch):
         return most
 
     assert peak(1500) < 1.1 * peak(200)
+
+
+@pytest.mark.parametrize("name", ["cells.png", "cells.json", "cells.csv", "cells_ratios.csv"])
+def test_files_of_another_kind_are_never_replaced(capsys, name):
+    if name == "cells.json":
+        Path(name).write_text('{"version": "2", "exposure": 0.1}')
+    else:
+        Image.fromarray(LABELS).save(name, "PNG")
+    before = Path(name).read_bytes()
+    assert main(["measure", "movie.tif", "--regions", "labels.tif", "-o", "cells.csv", "--overwrite"]) == 1
+    assert "never replaced" in capsys.readouterr().err and Path(name).read_bytes() == before

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import photonbayes as pb
+from photonbayes.model.channel import ChannelModel
 
 PATCH = pb.PatchPrior(size=3)
 
@@ -62,3 +63,16 @@ def test_a_stream_equals_the_finished_movie(box_prior, counts, axes, shape):
 def test_a_model_that_looks_ahead_cannot_stream(box_prior, counts):
     with pytest.raises(pb.PhotonBayesError, match="causal"):
         pb.fit(counts(9, 9, 9), prior=box_prior()).stream()
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_new_data_is_told_that_a_model_does_not_suit_it(counts, monkeypatch):
+    monkeypatch.setattr(ChannelModel, "suits", lambda self, parts: "it is far brighter")
+    image = counts(20, 20)
+    model = pb.infer(image, prior=PATCH).model
+    model.infer(image)
+    model.stream().update(image * 9)
+    image *= 9
+    with pytest.warns(pb.PhotonBayesWarning, match="does not suit.*far brighter") as caught:
+        model.infer(image)
+    assert caught[0].filename == __file__

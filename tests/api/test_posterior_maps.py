@@ -220,3 +220,18 @@ def test_a_colour_picture_needs_no_axes():
     np.testing.assert_allclose(posterior.mean.mean((0, 1)), picture.mean((0, 1)), rtol=0.01)
     with pytest.raises(pb.PhotonBayesError, match="outside axis Y"):
         posterior[100]
+
+
+def test_editing_a_map_changes_nothing_else(counts, tmp_path):
+    posterior = pb.infer(counts(20, 24), prior=PATCH)
+
+    def everything():
+        maps = [getattr(posterior, name) for name in ("mean", "median", "mode", "std", "scale", "shift")]
+        return [*maps, posterior[3].mean, posterior.rate.alpha, posterior.prior.beta]
+
+    before = [values.copy() for values in everything()]
+    for values in everything():
+        values -= 1
+    for values, expected in zip(everything(), before, strict=True):
+        assert_array_equal(values, expected)
+    assert_array_equal(pb.read(posterior.write(tmp_path)["mean"]), before[0])

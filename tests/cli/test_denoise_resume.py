@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import signal
 import subprocess
@@ -13,6 +14,8 @@ from photonbayes.api.fitting import Recipe
 from photonbayes.cli import main
 from photonbayes.files import writing
 from photonbayes.io.maps import MapWriter
+from photonbayes.model.channel import ChannelModel
+from photonbayes.runs import records, run, tasks
 
 COMMAND = ["denoise", "plate", "--prior", "patch", "--threads", "1", "-o"]
 
@@ -142,7 +145,7 @@ def test_an_integer_scale_is_never_changed_halfway(capsys):
         ["--gain", "2", "--offset", "0"],
         ["--patch-size", "7", "--maps", "std"],
         lambda: add("B02", light=9),
-        lambda: Path("out/mean/B03_mean.tif").write_bytes(b"my notes"),
+        lambda: os.truncate("out/mean/B03_mean.tif", 1500),
         lambda: Path("out/record/B01_record.json").write_text("["),
     ],
 )
@@ -157,3 +160,100 @@ def test_other_settings_or_data_are_not_mistaken_for_done(capsys, change):
     assert denoise(*options, "--overwrite") == 0 and main([*COMMAND, "reference", *options]) == 0
     assert maps("reference").items() <= maps().items()
     assert denoise(*options) == 0
+
+
+def test_a_second_run_on_a_name_is_refused_and_one_on_another_name_is_not(capsys):
+    Path("day2").mkdir()
+    for name in ("B02", "C07"):
+        tifffile.imwrite(f"day2/{name}.tif", np.full((20, 24), 50, np.uint16))
+    with paused("put") as process:  # Within B02.
+        try:
+            scratch = sorted(Path("out").rglob(".part.*"))
+            statuses = [main(["denoise", f"day2/{name}.tif", *COMMAND[2:], "out"]) for name in ("B02", "C07")]
+            assert scratch and sorted(Path("out").rglob(".part.*")) == scratch
+        finally:
+            process.kill()
+    assert statuses == [1, 0] and "Another run is writing" in capsys.readouterr().err
+    assert "plate" in json.loads(Path("out/record/B02_record.json").read_text())["input"]["files"][0]
+
+
+@pytest.mark.parametrize("options", [[], ["--overwrite"]])
+def test_what_another_run_wrote_during_the_fit_is_kept(monkeypatch, capsys, options):
+    tifffile.imwrite("B01.tif", np.random.default_rng(0).poisson(50, (20, 24)).astype(np.uint16))
+    fit = Recipe.fit
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(Recipe, "fit", fit)
+        assert main(["denoise", "B01.tif", *COMMAND[2:], "out"]) == 0
+        return fit(*arguments)
+
+    monkeypatch.setattr(Recipe, "fit", overtaken)
+    assert denoise(*options) == 1 and "Another run has written B01" in capsys.readouterr().err
+    assert tifffile.imread("out/mean/B01_mean.tif").mean() == pytest.approx(50, rel=0.03)
+    assert len(maps()) == 12
+
+
+def test_maps_of_an_earlier_method_are_never_mixed_in_or_replaced_in_silence(monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        for module in (records, run, tasks):
+            patch.setattr(module, "REVISION", 1)
+        denoise("--maps", "mean,std")
+    for path in Path("out/record").iterdir():  # The first release wrote no revision.
+        record = json.loads(path.read_text())
+        del record["revision"]
+        path.write_text(json.dumps(record))
+    before = identities()
+    assert denoise("--maps", "mode") == 1 and "another version" in capsys.readouterr().err
+    add("B04")
+    assert main(["denoise", "plate/B04.tif", *COMMAND[2:], "out", "--quiet"]) == 0
+    assert "another version" in capsys.readouterr().err and before.items() <= identities().items()
+    assert denoise("--overwrite", "--quiet") == 0 and "B01_std.tif" in capsys.readouterr().err
+    now = json.loads(path.read_text())
+    assert now["fingerprints"]["fit"] != record["fingerprints"]["fit"] and now["model"] != record["model"]
+
+
+@pytest.fixture
+def bright_wells_misfit(monkeypatch):
+    def suits(self, parts):
+        return (
+            "it is far brighter"
+            if parts[0][tuple(map(slice, (0,) * 4, parts[0].shape))].mean() > 99
+            else None
+        )
+
+    monkeypatch.setattr(ChannelModel, "suits", suits)
+
+
+def models():
+    paths = sorted(Path("out/record").iterdir())
+    return [json.loads(path.read_text())["model"] for path in paths]
+
+
+@pytest.mark.parametrize("later", [False, True])
+def test_an_input_that_the_shared_fit_does_not_suit_gets_its_own(
+    bright_wells_misfit, monkeypatch, capsys, later
+):
+    if later:
+        denoise()
+    add("A09", light=500)
+    assert denoise("--quiet") == 0
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("Warning: A09: ") and "far brighter" in line and "fit of its own" in line
+    assert "far brighter" in json.loads(Path("out/record/A09_record.json").read_text())["misfit"]
+    assert main(["denoise", "plate/A09.tif", *COMMAND[2:], "alone"]) == 0
+    assert maps("alone").items() <= maps().items()
+    forbid_fitting(monkeypatch)
+    assert denoise() == 0 and "Nothing to do" in capsys.readouterr().out
+    add("B04")
+    assert denoise("--maps", "mean,std") == 0
+    own, *shared = models()
+    assert len(shared) == 4 and len(set(shared)) == 1 and own not in shared
+
+
+def test_a_fit_that_was_asked_for_is_used_with_a_warning(bright_wells_misfit, capsys):
+    add("A09", light=500)
+    assert denoise("--fit", "all", "--save-model", "m.npz") == 0 and len(set(models())) == 1
+    assert "A09: the shared fit does not suit" in capsys.readouterr().err
+    assert main(["denoise", "plate", "--model", "m.npz", "--quiet", "-o", "again"]) == 0
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "A09: m.npz does not suit" in line and maps("again") == maps()

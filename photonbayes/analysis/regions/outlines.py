@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import functools
-import struct
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -90,7 +87,7 @@ def read_rois(paths: Sequence[Path]) -> list[ImagejRoi]:
             found = roiread(path)
         except OSError as error:
             raise FileError(f"Cannot read the regions {path}: {error.strerror or error}.") from error
-        except (ValueError, TypeError, EOFError, struct.error, zipfile.BadZipFile, zlib.error) as error:
+        except Exception as error:  # The zip and ROI parsers fail in countless ways on damaged bytes.
             raise FileError(
                 f"{path} is damaged or holds no ROIs. Save them from Fiji's ROI Manager."
             ) from error

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...files import atomic_path
+from ...files import atomic_path, protect_other_kinds
 from .estimates import Columns
 
 _BATCH = 2**14
@@ -23,9 +23,10 @@ def ratios_path(path: Path) -> Path:
 @contextlib.contextmanager
 def sheet(path: Path) -> Iterator[Callable[[Columns], None]]:
     """A function that appends rows to a CSV file, which appears when the block ends well."""
+    protect_other_kinds(path, "table")
     with (
         atomic_path(path) as partial,
-        partial.open("w", newline="", encoding="utf-8", errors="replace") as file,
+        partial.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
     ):
         writer, header = csv.writer(file), list[str]()
 

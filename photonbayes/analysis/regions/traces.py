@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...files import atomic_path
+from ...files import atomic_path, protect_other_kinds
 from .estimates import Columns
 
 if TYPE_CHECKING:
@@ -72,6 +72,7 @@ class Traces:
     def save(self, path: Path) -> None:
         from matplotlib.figure import Figure
 
+        protect_other_kinds(path, "plot")
         figure = Figure(figsize=(9, 0.6 + 3 * len(self._panels)), layout="constrained")
         cut = self._cut
         rows = figure.subplots(max(len(self._panels), 1), squeeze=False)[:, 0]
@@ -136,5 +137,5 @@ def _labels(keys: list[tuple[Any, ...]]) -> list[str]:
 
 
 def _plain(text: str) -> str:
-    """Matplotlib reads text between dollar signs as a formula."""
-    return text.replace("$", r"\$")
+    """Matplotlib reads text between dollar signs as a formula, and fails on bytes that are no text."""
+    return text.encode(errors="replace").decode().replace("$", r"\$")

@@ -134,3 +134,13 @@ def test_files_of_another_kind_are_never_replaced(capsys, name):
     before = Path(name).read_bytes()
     assert main(["measure", "movie.tif", "--regions", "labels.tif", "-o", "cells.csv", "--overwrite"]) == 1
     assert "never replaced" in capsys.readouterr().err and Path(name).read_bytes() == before
+
+
+def test_time_comes_from_the_stamps_of_each_position(monkeypatch):
+    monkeypatch.setattr("photonbayes.analysis.regions.survey.STRIP_PIXELS", 4 * LABELS.size)
+    stamps = [[0, 0.1, 0.2, 5, 5.1, 9], [0.05, 0.15, 0.25, 6, 6.1, 10]]
+    with tifffile.TiffWriter("timed.ome.tif", ome=True) as tiff:
+        for position, times in enumerate(stamps):
+            header = {"axes": "TYX", "TimeIncrement": 0.01, "Plane": {"DeltaT": times}}
+            tiff.write(MOVIE[:, position], metadata=header)
+    np.testing.assert_allclose(pb.measure("timed.ome.tif", LABELS)["time"][::3], np.ravel(stamps))

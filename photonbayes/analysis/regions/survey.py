@@ -158,6 +158,7 @@ class Survey:
             present &= rates.pixels.any(axis=(1, 2), keepdims=True)
         if background is not None:
             present[..., background] = False
+        times = self._times(position, frames)
 
         def keys(t: np.ndarray, z: np.ndarray, c: np.ndarray, r: np.ndarray) -> Columns:
             frame = frames.start + t
@@ -165,7 +166,7 @@ class Survey:
                 "file": np.full(len(t), self.name, object),
                 "position": np.full(len(t), number),
                 "frame": frame,
-                "time": frame * (self.stack.frame_interval or np.nan),
+                "time": times[t],
                 "z": z * (np.nan if self.regions.deep else 1.0),
                 "channel": np.array(self.channels, object)[c],
                 "region": self._names[r],
@@ -187,6 +188,13 @@ class Survey:
                 ratios.append(compare(first, second, apart=axis == 2))
         index = np.nonzero(present)
         return Rows(keys(*index) | rate_columns(rates[index], behind(*index[:3]), level), ratios, len(frames))
+
+    def _times(self, position: tuple[int, ...], frames: range) -> np.ndarray:
+        """Stamps may be uneven, and each position has its own."""
+        stack = self.stack.select(P=position[0]) if "P" in self.stack.axes else self.stack
+        if stack.times is None:
+            return np.array(frames) * (stack.frame_interval or np.nan)
+        return np.array(stack.times[frames.start : frames.stop])
 
     @functools.cached_property
     def _names(self) -> np.ndarray:

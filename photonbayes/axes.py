@@ -1,7 +1,7 @@
 """Axis letters, and the part that each axis plays.
 
-P is a position, well or series; T time; Z depth; C the channel; Y and X the plane. Q is a stack axis
-that has no name, and the only letter that may occur more than once.
+P is a position, well or series; T time; Z depth; C the channel; H the bins of a decay or a spectrum; Y and X
+the plane. Q is a stack axis that has no name, and the only letter that may occur more than once.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from .errors import InputError
 
-LETTERS = "PQTZCYX"
+LETTERS = "PQTZCHYX"
 
 
 def checked_axes(axes: str | None, shape: tuple[int, ...]) -> str:
@@ -31,7 +31,7 @@ def checked_axes(axes: str | None, shape: tuple[int, ...]) -> str:
     axes = axes.upper()
     if len(axes) != len(shape):
         raise InputError(f"axes={axes!r} names {len(axes)} axes, but the shape {shape} has {len(shape)}.")
-    if repeated := [letter for letter in "PTZCYX" if axes.count(letter) > 1]:
+    if repeated := [letter for letter in "PTZCHYX" if axes.count(letter) > 1]:
         raise InputError(f"axes={axes!r} names {repeated[0]} more than once. Only Q may be repeated.")
     if "Y" not in axes or "X" not in axes:
         raise InputError(f"axes={axes!r} must include Y and X.")
@@ -43,9 +43,12 @@ class Roles:
     """Which dimension of a stack plays which part. None where there is no such dimension.
 
     Q stands in for T if there is none, else for Z. Any further Q before those is independent, like P.
+    H takes a place that is still vacant after that, and is otherwise independent too.
 
     >>> Roles.of("CQYX")
     Roles(positions=(), t=1, z=None, c=0, y=2, x=3)
+    >>> Roles.of("THYX").z, Roles.of("TZHYX").positions
+    (1, (2,))
     """
 
     positions: tuple[int, ...]
@@ -62,8 +65,10 @@ class Roles:
         vacant = [letter for letter in "TZ" if letter not in named]
         # With the spare ones first, as in `order`, axes that are put in order keep their roles.
         spare = max(len(unnamed) - len(vacant), 0)
-        named |= zip(vacant, unnamed[spare:], strict=False)
-        positions = (*([named["P"]] if "P" in named else []), *unnamed[:spare])
+        bins = [named["H"]] if "H" in named else []
+        standing_in = unnamed[spare:] + bins
+        named |= zip(vacant, standing_in, strict=False)
+        positions = (*([named["P"]] if "P" in named else []), *unnamed[:spare], *standing_in[len(vacant) :])
         return cls(positions, named.get("T"), named.get("Z"), named.get("C"), named["Y"], named["X"])
 
     @property
@@ -73,6 +78,6 @@ class Roles:
 
     @property
     def order(self) -> tuple[int, ...]:
-        """All dimensions in the standard order, P T Z C Y X."""
+        """All dimensions in the order of their parts, P T Z C Y X."""
         rest = (self.t, self.z, self.c, self.y, self.x)
         return (*self.positions, *(dim for dim in rest if dim is not None))

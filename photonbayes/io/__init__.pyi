@@ -3,11 +3,11 @@ from .discovery import Discovery as Discovery
 from .discovery import Job as Job
 from .discovery import discover as discover
 from .encoding import Encoding as Encoding
-from .maps import MapSpec as MapSpec
 from .maps import MapWriter as MapWriter
 from .maps import check_disk as check_disk
 from .maps import map_writer as map_writer
 from .maps import size_text as size_text
+from .mapspec import MapSpec as MapSpec
 from .metadata import Metadata as Metadata
 from .overrides import parse_shape as parse_shape
 from .reading import read as read

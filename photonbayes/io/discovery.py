@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import os
 import warnings
 from collections import Counter
@@ -10,14 +12,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Literal, get_args
 
-from natsort import natsorted
-
 from ..errors import FileError, InputError, PhotonBayesError
 from .formats import open_file, stem
 from .limits import IncompleteError, is_unfinished, listed
-from .names import Name, is_accessory, is_hidden, is_site
+from .names import Name, is_hidden, is_site
 from .overrides import overridden
-from .search import Found, natural_key, search
+from .search import EXCLUDED, THUMBNAIL, Found, natural_key, search
 from .sequences import Entry, grouped, join_all, join_frames
 from .stack import FIGURE, Stack
 
@@ -71,8 +71,8 @@ def discover(
     everything = search(inputs, exclude)
     # A shell that expands a pattern names hidden files and thumbnails too.
     visible = [item for item in everything if not is_hidden(item.path.name)] or everything
-    found = [item for item in visible if not is_accessory(stem(item.path))] or visible
-    skipped = natsorted(item.path.name for item in set(visible) - set(found))
+    found = [item for item in visible if not item.passed_over]
+    found = found or [item for item in visible if item.passed_over == THUMBNAIL]
     maps = 0
     entries: list[tuple[Entry, Found]] = []
     claimed: set[Path] = set()
@@ -84,8 +84,9 @@ def discover(
         if opened:
             joined = _joined(opened, grouping, axes, shape, fewest=4 if folder[0].named else 2)
             entries += [(entry, folder[0]) for entry in joined]
+    skipped = _passed_over([item for item in visible if item.passed_over and item.path not in claimed])
     if not entries:
-        raise FileError(f"Found only maps and figures in {listed(inputs)}. Name the raw images.")
+        raise FileError(f"Found only maps and figures in {listed(inputs)}. Name the raw images.{skipped}")
     jobs = []
     for (entry, _), name in zip(entries, _result_names(entries), strict=True):
         content = entry.content
@@ -98,9 +99,22 @@ def discover(
     summary = _summary([entry for entry, _ in entries], jobs)
     if maps:
         summary += f" Passed over {maps} map(s) or figure(s)."
-    if skipped:
-        summary += f" Passed over as thumbnails, unless named alone: {listed(skipped)}."
-    return Discovery(tuple(jobs), summary, _notes(jobs))
+    return Discovery(tuple(jobs), summary + skipped, _notes(jobs))
+
+
+def _passed_over(items: list[Found]) -> str:
+    """Sentences that name whatever is not read and could be data, which earlier results are not."""
+
+    def is_result(item: Found) -> bool:
+        with contextlib.suppress(PhotonBayesError):
+            return item.passed_over in (EXCLUDED, THUMBNAIL) and bool(open_file(item.path, False)[0].map_name)
+        return False
+
+    sentences = ""
+    for own in grouped(itertools.filterfalse(is_result, items), lambda item: item.passed_over):
+        names = [item.path.relative_to(item.root).as_posix() for item in own]
+        sentences += f" Passed over {own[0].passed_over}: {listed(names)}."
+    return sentences
 
 
 def _as_image(stack: Stack) -> Stack:

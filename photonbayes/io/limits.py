@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import FileError
+from ..errors import FileError, InputError
 
 MAX_PLANES = 5_000_000
 MAX_VALUES = 2**46
@@ -16,6 +17,7 @@ MAX_PIECE_BYTES = 2**30
 MAX_COMPRESSION = 2**16
 
 ALONE = "To read just what is there, use --movie or --batch (in Python, linked=False)."
+CUT_FROM_A_STACK = "Its header describes a stack, but the file holds one frame."
 _ENDS_WITHIN = "It ends within"
 
 
@@ -27,6 +29,34 @@ class IncompleteError(FileError):
     def of(self, files: Iterable[Path]) -> IncompleteError:
         self.files = tuple(files)
         return self
+
+
+def check_values(shape: tuple[int, ...], dtype: np.dtype, what: str) -> None:
+    """Refuse what cannot be an image."""
+    if dtype.kind == "c":
+        raise InputError(f"{what} holds complex numbers. Pass intensities: real numbers.")
+    if dtype.kind not in "buif":
+        raise InputError(f"{what} must be an array of numbers, but its type is {dtype}.")
+    if any(length != length for length in shape):
+        raise InputError(f"{what} has an unknown shape. Call compute_chunk_sizes() on it first.")
+    if 0 in shape:
+        raise InputError(f"{what} is empty: its shape is {shape}.")
+
+
+def check_array(path: Path, shape: tuple[int, ...], dtype: np.dtype, chunks: Sequence[int] = ()) -> None:
+    """Refuse a stored array that is no image, or is past the limits."""
+    check_values(shape, dtype, str(path))
+    if len(shape) < 2:
+        raise FileError(f"{path} holds an array of the shape {shape}. An image needs two axes or more.")
+    if min(shape) < 0 or math.prod(shape) > MAX_VALUES:
+        raise absurd(path, f"the shape {shape}")
+    if math.prod(chunks) * dtype.itemsize > MAX_PIECE_BYTES:
+        raise FileError(f"{path} has chunks of more than 1 GiB. Save it with smaller ones.")
+
+
+def check_planes(path: Path, count: int) -> None:
+    if count > MAX_PLANES:
+        raise absurd(path, f"{count:,} planes, and {MAX_PLANES:,} is the limit")
 
 
 def absurd(path: Path, claim: str) -> FileError:

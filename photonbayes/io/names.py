@@ -138,6 +138,11 @@ def is_hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or name in ("__MACOSX", "$RECYCLE.BIN", "@eaDir")
 
 
+def is_accessory_folder(name: str) -> bool:
+    """Only if that is its whole name: `thumb_injury` and `preview 20x` hold data."""
+    return bool(re.fullmatch(r"(?i)_?(thumb(nail)?|preview)s?", name))
+
+
 def is_accessory(stem: str) -> bool:
     """Thumbnails and previews, and the pictures that Prairie View saves beside its data."""
     return bool(_ACCESSORY.search(stem))

@@ -24,7 +24,7 @@ def overridden(stack: Stack, axes: str | None, shape: Sequence[int] | None) -> S
         if shape is not None:
             stack = _regrouped(stack, axes, shape)
         if axes is not None:
-            stack = replace(stack, axes=checked_axes(axes, stack.shape))
+            stack = stack.renamed(axes)
     except InputError as error:
         raise InputError(f"{stack.name} is stored as {stack.axes} {stack.shape}. {error}") from None
     if axes is None and stack.length("C") > _MANY_CHANNELS and not stack.channel_names:
@@ -33,9 +33,20 @@ def overridden(stack: Stack, axes: str | None, shape: Sequence[int] | None) -> S
     if axes is None and stack.axes.count("Q") > 1:
         note = "Its stack axes have no names. If one holds channels or positions, say so with --axes."
         stack = replace(stack, notes=(*stack.notes, note))
+    if axes is None and stack.axes == "QYX" and stack.format in ("HDF5", "NumPy") and _ends_in_frames(stack):
+        note = (
+            "Its axes have no names, and are taken as frames, Y, X. If the frames come last, use --axes YXT."
+        )
+        stack = replace(stack, notes=(*stack.notes, note))
     z_step = stack.z_step if "Z" in stack.axes else None
     interval = stack.frame_interval if "T" in stack.axes else None
     return replace(stack, metadata=replace(stack.metadata, z_step=z_step, frame_interval=interval))
+
+
+def _ends_in_frames(stack: Stack) -> bool:
+    """Whether the first two axes look more like a picture than the last two."""
+    first, middle, last = map(math.log, stack.shape)
+    return abs(first - middle) < abs(middle - last)
 
 
 def _regrouped(stack: Stack, axes: str | None, shape: Sequence[int]) -> Stack:
@@ -56,9 +67,10 @@ def _regrouped(stack: Stack, axes: str | None, shape: Sequence[int]) -> Stack:
     axes = checked_axes(axes, source.shape)
     if not axes.endswith("YX"):
         raise InputError(f"With a shape, the axes must end in YX, unlike {axes!r}.")
+    if source.shape == stack.shape:
+        return stack.renamed(axes)
     # The header's steps were between planes that are no longer neighbours.
-    same = source.shape == stack.shape
-    metadata = stack.metadata if same else replace(stack.metadata, z_step=None, frame_interval=None)
+    metadata = replace(stack.metadata, z_step=None, frame_interval=None, stamps=None)
     whole = Stack.of(source, axes)
     return replace(stack, source=source, axes=axes, dims=whole.dims, picks=whole.picks, metadata=metadata)
 

@@ -22,8 +22,8 @@ def read(
     """Open an image file, or a folder or wildcard pattern that holds one movie. Only headers are read.
 
     Args:
-        path: TIFF, PNG, OME-Zarr, or with the `vendor` extra CZI, ND2 and LIF.
-        axes: Letters from PTZCYX and Q, in place of those that the file gives.
+        path: TIFF, PNG, NPY or CZI; with extras also OME-Zarr, HDF5, NWB, ND2, LIF, OIB, OIF, SDT and PTU.
+        axes: Letters from PTZCHYX and Q, in place of those that the file gives.
         shape: Splits the planes into these axes, slowest first. One length may be -1, and those of Y and X
             may be left out: `axes="TZCYX", shape=(-1, 5, 2)`.
         series: Which stack to take, from 0, where the path holds several.

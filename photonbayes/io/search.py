@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from natsort import natsort_keygen, ns
 
 from ..errors import FileError
-from .formats import is_image_name, is_zarr, stem
-from .names import is_accessory, is_hidden
+from .formats import ARRAY_SUFFIXES, KNOWN, is_image_name, is_zarr, stem
+from .limits import listed
+from .names import is_accessory, is_accessory_folder, is_hidden
 
 _natural = natsort_keygen(alg=ns.IGNORECASE)
+
+THUMBNAIL = "as thumbnails, unless named alone"
+ARRAY = "as arrays beside images, unless named"
+EXCLUDED = "in a folder of results or regions, unless named"
+UNREADABLE = "in formats that cannot be read"
+_OTHER_IMAGES = "jpg jpeg jp2 bmp gif avi mp4 mov raw sbx dcimg cxd spe sif fits mrc dcm ics isxd lof spc"
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,8 @@ class Found:
     """The folder whose subfolders the results mirror."""
     named: bool
     """Whether the user named or matched this file, and not just a folder above it."""
+    passed_over: str = ""
+    """Why it is not read. It is listed nevertheless, so that a run can name it."""
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
@@ -46,10 +54,21 @@ def search(
             own = list(_within(path, path if _is_folder(path) else path.parent, excluded))
         else:
             own = list(_matching(path, excluded))
-        if not own:
-            raise FileError(f"Found no TIFF, PNG, OME-Zarr, CZI, ND2 or LIF file in {given}. Check the path.")
+        if all(item.passed_over in (EXCLUDED, UNREADABLE) for item in own):
+            others = (
+                f" Passed over {own[0].passed_over}: {listed([item.path.name for item in own])}."
+                if own
+                else ""
+            )
+            raise FileError(f"Found no {KNOWN} file in {given}.{others} Check the path.")
+        if any(not item.passed_over and not _is_array(item) for item in own):
+            own = [
+                replace(item, passed_over=item.passed_over or ARRAY) if _is_array(item) else item
+                for item in own
+            ]
         for item in sorted(own, key=lambda item: natural_key(item.path)):
-            found.setdefault(item.path, item)
+            if item.path not in found or found[item.path].passed_over:
+                found[item.path] = item
     return list(found.values())
 
 
@@ -62,14 +81,29 @@ def _is_folder(path: Path) -> bool:
     return path.is_dir() and not is_zarr(path)
 
 
-def _is_data(path: Path) -> bool:
-    """Files that are named like thumbnails are kept here, so that a run can say that it skips them."""
-    return not is_hidden(path.name) and not (is_accessory(stem(path)) and path.is_dir())
+def _is_array(item: Found) -> bool:
+    return not item.named and item.path.suffix.lower() in ARRAY_SUFFIXES
+
+
+def _found(path: Path, root: Path, named: bool, excluded: set[Path]) -> Found:
+    folders = path.parents[: len(path.parts) - len(root.parts) - 1]
+    reason = ""
+    if not (is_image_name(path) or path.is_dir()):
+        reason = UNREADABLE
+    elif excluded.intersection(folders):
+        reason = EXCLUDED
+    elif is_accessory(stem(path)) or any(is_accessory_folder(folder.name) for folder in folders):
+        reason = THUMBNAIL
+    return Found(path, root, named, reason)
+
+
+def _could_be_data(path: Path) -> bool:
+    return is_image_name(path) or path.suffix[1:].lower() in _OTHER_IMAGES.split()
 
 
 def _within(path: Path, root: Path, excluded: set[Path]) -> Iterator[Found]:
     if not _is_folder(path):
-        yield Found(path, root, named=True)
+        yield Found(path, root, True, THUMBNAIL if is_accessory(stem(path)) else "")
         return
 
     def refuse(error: OSError) -> None:
@@ -82,13 +116,11 @@ def _within(path: Path, root: Path, excluded: set[Path]) -> Iterator[Found]:
         folder = Path(name)
         seen.add(folder.resolve())
         below = [folder / sub for sub in subfolders]
-        below = [sub for sub in below if _is_data(sub) and sub not in excluded and sub.resolve() not in seen]
+        below = [sub for sub in below if not is_hidden(sub.name) and sub.resolve() not in seen]
         subfolders[:] = [sub.name for sub in below if not is_zarr(sub)]
-        here = (folder / name for name in files)
-        images = (file for file in here if is_image_name(file) and _is_data(file) and file not in excluded)
-        yield from (
-            Found(image, root, named=False) for image in itertools.chain(images, filter(is_zarr, below))
-        )
+        images = [folder / name for name in files if not is_hidden(name) and _could_be_data(Path(name))]
+        images += filter(is_zarr, below)
+        yield from (_found(image, root, False, excluded) for image in images if image not in excluded)
 
 
 def _matching(pattern: Path, excluded: set[Path]) -> Iterator[Found]:
@@ -97,9 +129,9 @@ def _matching(pattern: Path, excluded: set[Path]) -> Iterator[Found]:
     rest = re.sub(r"(?<=[^/\\])\*\*+|\*\*+(?=[^/\\])", "*", str(pattern.relative_to(root)))
     for path in list(root.glob(rest.replace("[", "[[]"))) or root.glob(rest):
         between = [folder for folder in (path, *path.parents) if root in folder.parents]
-        if any(folder in excluded or is_hidden(folder.name) for folder in between) or any(
-            map(is_zarr, between[1:])
-        ):
+        if any(is_hidden(folder.name) for folder in between) or any(map(is_zarr, between[1:])):
             continue
-        if _is_data(path) and (path.is_dir() or is_image_name(path)):
+        if _is_folder(path):
             yield from _within(path, root, excluded)
+        elif path not in excluded and (path.is_dir() or _could_be_data(path)):
+            yield _found(path, root, True, excluded)

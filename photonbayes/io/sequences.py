@@ -15,6 +15,7 @@ from natsort import natsorted
 
 from ..errors import FileError, PhotonBayesError
 from .limits import listed
+from .metadata import agreed
 from .names import SITE, UNKNOWN, WELL, Name
 from .sources import Chained, Joined
 from .stack import Stack
@@ -194,7 +195,7 @@ def _by_channel(stacks: list[Stack], channels: Sequence[Hashable]) -> tuple[list
 
 def _joined(stacks: list[Stack], grid: tuple[int, ...], axes: str, labels: list[str]) -> Stack:
     first = stacks[0]
-    metadata = first.metadata
+    metadata = agreed([stack.metadata for stack in stacks])
     if "C" in axes:
         if "C" in first.axes:  # Colour pictures of separate channels: keep those apart like positions.
             axes = axes.replace("C", "P")
@@ -203,7 +204,7 @@ def _joined(stacks: list[Stack], grid: tuple[int, ...], axes: str, labels: list[
             metadata = replace(
                 metadata, channel_names=tuple(names if len(set(names)) == len(names) else labels)
             )
-    return Stack.of(Joined(stacks, grid), axes + first.axes, metadata).standard()
+    return Stack.of(Joined(stacks, grid), axes + first.axes, metadata, guessed=True).standard()
 
 
 def _with_files(stack: Stack, parts: list[Stack]) -> tuple[Stack, str]:
@@ -227,8 +228,8 @@ def join_all(entries: Sequence[Entry]) -> Entry:
                 raise FileError(f"Cannot join {stack!r} and {stacks[0]!r} in one movie. Leave out --movie.")
         channels = grouped(zip(movies, marks, strict=True), lambda pair: pair[1])
         chains = [
-            Stack.of(Chained([movie for movie, _ in own]), movies[0].axes, own[0][0].metadata)
-            for own in channels
+            Stack.of(Chained(own), movies[0].axes, agreed([movie.metadata for movie in own]), guessed=True)
+            for own in ([movie for movie, _ in channel] for channel in channels)
         ]
         if len({chain.shape for chain in chains}) > 1:
             lengths = listed([len(chain) for chain in chains])
@@ -245,10 +246,3 @@ def _with_time(stack: Stack) -> Stack:
     if stack.axes[0] in "TQ":
         return stack
     return Stack.of(Joined([stack], (1,)), "T" + stack.axes, stack.metadata)
-
-
-def as_positions(stacks: list[Stack]) -> list[Stack]:
-    """The series of one file as one stack with an axis P, if they are alike."""
-    if len(stacks) < 2 or len({(_kind(stack), stack.axes, stack.channel_names) for stack in stacks}) > 1:
-        return stacks
-    return stacks if "P" in stacks[0].axes else [_joined(stacks, (len(stacks),), "P", [])]

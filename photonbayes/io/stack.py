@@ -8,17 +8,15 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from ..axes import Roles
+from ..axes import Roles, checked_axes
+from ..blocks import Region
 from ..errors import InputError, OutsideError
 from .metadata import Metadata
 from .volumes import StackVolume
-
-if TYPE_CHECKING:
-    from ..blocks import Region
 
 Pick = range | tuple[int, ...]
 
@@ -65,6 +63,8 @@ class Stack:
     """Which map this is, if photonbayes wrote it."""
     notes: tuple[str, ...] = ()
     """What the reader left out or assumed, in sentences for the user."""
+    guessed: bool = False
+    """Whether the file leaves open if its planes lie along T or Z."""
 
     @classmethod
     def of(cls, source: LazyArray, axes: str, metadata: Metadata | None = None, **details: Any) -> Stack:
@@ -75,6 +75,9 @@ class Stack:
     def __post_init__(self) -> None:
         if self.channel_names and len(self.channel_names) != self.length("C"):
             object.__setattr__(self, "metadata", replace(self.metadata, channel_names=None))
+        stamps = self.metadata.stamps
+        if stamps and (len(stamps[0]) != self.length("T") or len(stamps) not in (1, self.length("P"))):
+            object.__setattr__(self, "metadata", replace(self.metadata, stamps=None))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -106,6 +109,14 @@ class Stack:
     def frame_interval(self) -> float | None:
         """The time between frames in seconds."""
         return self.metadata.frame_interval
+
+    @property
+    def times(self) -> tuple[float, ...] | None:
+        """When each frame was taken, in seconds from the file's first. None if it has no time stamps.
+
+        Positions have stamps of their own, and these are the first's: see `select(P=1).times`.
+        """
+        return self.metadata.stamps[0] if self.metadata.stamps else None
 
     @property
     def channel_names(self) -> tuple[str, ...] | None:
@@ -144,14 +155,15 @@ class Stack:
             except IndexError:
                 raise OutsideError(f"{item} is outside axis {letter} of length {length}.") from None
             picks[self.dims[axis]] = _picked(picks[self.dims[axis]], item)
-            metadata = _after_picking(metadata, letter, chosen)
+            if chosen != range(length):
+                metadata = metadata.picked(letter, chosen)
             if isinstance(item, slice) or np.ndim(item):
                 kept.append(axis)
         axes, dims = "".join(self.axes[axis] for axis in kept), tuple(self.dims[axis] for axis in kept)
         return replace(self, axes=axes, dims=dims, picks=tuple(picks), metadata=metadata)
 
     def select(self, **parts: int | slice | Sequence[int]) -> Stack:
-        """A lazy part, chosen by axis letter. T also stands for a Q that takes its place, and so does Z."""
+        """A lazy part, chosen by axis letter. T and Z also stand for a Q or H that takes their place."""
         roles = Roles.of(self.axes)
         axis_of = {letter: self.axes.find(letter) for letter in self.axes} | {"T": roles.t, "Z": roles.z}
         index: list[Any] = [slice(None)] * self.ndim
@@ -177,10 +189,29 @@ class Stack:
         return replace(self, axes=axes, dims=tuple(self.dims[axis] for axis in order))
 
     def standard(self) -> Stack:
-        """The stack in the order P T Z C Y X, without stack axes of length 1."""
+        """The stack in the order P T Z C H Y X, without stack axes of length 1."""
         shape = self.shape
         long = self.arranged([axis for axis, n in enumerate(shape) if n != 1 or self.axes[axis] in "YX"])
-        return long.arranged(Roles.of(long.axes).order)
+        return long.arranged(sorted(Roles.of(long.axes).order, key=lambda axis: "HYX".find(long.axes[axis])))
+
+    def renamed(self, axes: str) -> Stack:
+        """The stack under other letters. Headers hold placeholders for the steps of axes that they lack."""
+        axes, known = checked_axes(axes, self.shape), self.metadata
+        if axes == self.axes:
+            return self
+        was = dict(zip(axes, self.axes, strict=True))
+        width, height = (known.step(was[letter]) if was[letter] in "ZYX" else None for letter in "XY")
+        z_step, interval = (
+            known.step(letter)
+            if was.get(letter) == "Q"
+            or (was.get(letter) in ("T", "Z") and (self.guessed or letter in self.axes))
+            else None
+            for letter in "ZT"
+        )
+        names = known.channel_names if was.get("C", "C") == "C" else None
+        stamps = known.stamps if was.get("T") == "T" else None
+        metadata = Metadata(height and width, width and height, z_step, interval, names, stamps)
+        return replace(self, axes=axes, metadata=metadata)
 
     def volumes(self, channel: int | None = None) -> list[StackVolume]:
         """One volume for each position and channel, or for each position of one channel."""
@@ -211,20 +242,6 @@ def _text(part: Any) -> str:
     if isinstance(part, slice):
         return ":".join("" if end is None else str(end) for end in (part.start, part.stop))
     return str(part)
-
-
-def _after_picking(metadata: Metadata, letter: str, chosen: Pick) -> Metadata:
-    """Skipping planes or pixels widens the steps between them."""
-    if letter == "C" and (names := metadata.channel_names):
-        return replace(metadata, channel_names=tuple(names[channel] for channel in chosen))
-    strides = {abs(chosen.step)} if isinstance(chosen, range) else set(np.abs(np.diff(chosen)).tolist())
-    step = metadata.step(letter)
-    if step is None or strides <= {1}:
-        return metadata
-    field = {"X": "pixel_size", "Y": "pixel_height", "Z": "z_step", "T": "frame_interval"}[letter]
-    changes: dict[str, Any] = {"pixel_height": metadata.step("Y")}
-    changes[field] = step * strides.pop() if len(strides) == 1 else None
-    return replace(metadata, **changes)
 
 
 def _gather(source: LazyArray, picks: tuple[Pick, ...], dtype: np.dtype) -> np.ndarray:

@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from ..axes import Roles
+from ..blocks import Region
 
-if TYPE_CHECKING:
-    from ..blocks import Region
-    from .stack import Stack
+
+class Named(Protocol):
+    """What a volume needs of its stack."""
+
+    @property
+    def axes(self) -> str: ...
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __getitem__(self, region: Region, /) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
 class StackVolume:
     """A `blocks.Volume`, with the way back: `result[volume.index(region)] = volume.restore(values)`."""
 
-    stack: Stack
+    stack: Named
     position: tuple[int, ...]
     """The index along P and along each further independent axis."""
     channel: int
@@ -43,7 +55,7 @@ class StackVolume:
         parts = dict(zip(roles.volume, region, strict=True))
         for dim, index in zip((*roles.positions, roles.c), (*self.position, self.channel), strict=True):
             parts[dim] = slice(index, index + 1)
-        return tuple(parts[dim] for dim in range(self.stack.ndim))
+        return tuple(parts[dim] for dim in range(len(self.stack.axes)))
 
     def restore(self, values: np.ndarray) -> np.ndarray:
         """Values with the axes T, Z, Y, X, given the stack's own axes."""

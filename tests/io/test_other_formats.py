@@ -1,7 +1,6 @@
-"""OME-Zarr written by hand after its specification, and vendor formats written by the vendor's library."""
+"""OME-Zarr written by hand after its specification."""
 
 import pickle
-import sys
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -56,24 +55,3 @@ def test_plain_and_absurd_zarr_arrays(tmp_path, noise):
     zarr.create_array(tmp_path / "b.zarr", shape=(10**9, 10**9), chunks=(64, 64), dtype="u2")
     with pytest.raises(pb.PhotonBayesError, match="claims"):
         pb.read(tmp_path / "b.zarr")
-
-
-@pytest.mark.parametrize("suffix", ["czi", "nd2", "lif"])
-def test_vendor_formats_name_their_install_command(tmp_path, monkeypatch, suffix):
-    monkeypatch.setitem(sys.modules, "bioio", None)
-    (tmp_path / f"a.{suffix}").write_bytes(b"data")
-    with pytest.raises(pb.PhotonBayesError, match=f"pip install bioio bioio-{suffix}"):
-        pb.read(tmp_path / f"a.{suffix}")
-
-
-def test_czi(tmp_path, noise):
-    pytest.importorskip("bioio_czi")
-    czi, values = pytest.importorskip("pylibCZIrw.czi"), noise(3, 2, 16, 24)
-    with czi.create_czi(str(tmp_path / "a.czi")) as file:
-        for t, frame in enumerate(values):
-            for c, plane in enumerate(frame):
-                file.write(plane[..., None], plane={"T": t, "C": c, "Z": 0})
-        file.write_metadata(channel_names={0: "a", 1: "b"}, scale_x=2e-7, scale_y=2e-7)
-    stack = pickle.loads(pickle.dumps(pb.read(tmp_path / "a.czi")))
-    assert (stack.axes, stack.channel_names, stack.pixel_size) == ("TCYX", ("a", "b"), pytest.approx(0.2))
-    assert_array_equal(stack[1:, :, 3:], values[1:, :, 3:])

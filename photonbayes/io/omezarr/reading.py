@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,42 +12,18 @@ import numpy as np
 from natsort import natsorted
 
 from ...axes import Roles
-from ...blocks import Region
 from ...errors import FileError
-from ..arrays import axes_from_names, check_values
+from ..dimensions import axes_from_names
 from ..extras import optional
-from ..limits import MAX_PIECE_BYTES, MAX_VALUES, absurd
-from ..maps import MapSpec
+from ..limits import check_array
+from ..mapspec import MapSpec
 from ..metadata import Metadata, microns, seconds
-from ..sequences import as_positions
-from ..sources import Joined
+from ..series import as_positions
+from ..sources import Joined, OnDisk
 from ..stack import Stack
 from .writing import PACKAGES, stored_axes
 
-
-@dataclass(frozen=True)
-class _Chunks:
-    """A Zarr array whose failures name its folder."""
-
-    array: Any
-    path: Path
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.array.shape)
-
-    @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(self.array.dtype)
-
-    def __getitem__(self, region: Region, /) -> np.ndarray:
-        try:
-            return np.asarray(self.array[region])
-        except MemoryError:
-            raise
-        except Exception as error:  # Each codec has its own exceptions.
-            where = ", ".join(f"{part.start}:{part.stop}" for part in region)
-            raise FileError(f"Cannot read [{where}] from {self.path}: {error}. Copy it again.") from error
+_VERSIONS = re.compile(r"0\.[1-6](?!\d).*")
 
 
 def read_zarr(path: Path, linked: bool) -> list[Stack]:
@@ -80,32 +57,50 @@ def _image_groups(group: Any) -> list[Any]:
     return [image for name in names for image in _image_groups(group[name])]
 
 
-def _checked(array: Any, path: Path) -> _Chunks:
-    source = _Chunks(array, path)
-    check_values(source.shape, source.dtype, str(path))
-    if math.prod(source.shape) > MAX_VALUES:
-        raise absurd(path, f"the shape {source.shape}")
-    if math.prod(array.chunks) * source.dtype.itemsize > MAX_PIECE_BYTES:
-        raise FileError(f"{path} has chunks of more than 1 GiB. Save it with smaller ones.")
-    return source
+def _checked(array: Any, path: Path) -> OnDisk:
+    shape, dtype = tuple(array.shape), np.dtype(array.dtype)
+    check_array(path, shape, dtype, array.chunks)
+    return OnDisk(path, shape, dtype, array.__getitem__)
+
+
+def _scale(transformations: Any) -> Any:
+    """The product of the scales, which version 0.6 may nest in sequences."""
+    return math.prod(
+        np.multiply(step.get("scale", 1), _scale(step.get("transformations")))
+        for step in transformations or ()
+    )
+
+
+def _described(multiscale: dict[str, Any], version: str, ndim: int) -> tuple[list[Any], Any]:
+    """The axes of the full resolution, which are none if they are not stated, and its scale."""
+    own = multiscale["datasets"][0].get("coordinateTransformations")
+    if systems := multiscale.get("coordinateSystems"):  # Here the image's own transformations lead elsewhere.
+        target = own[0].get("output") if own else None
+        name = target.get("name") if isinstance(target, dict) else target
+        return next((system for system in systems if system["name"] == name), systems[0])["axes"], _scale(own)
+    fixed = list("tczyx"[-ndim:]) if version in ("0.1", "0.2") else []
+    return multiscale.get("axes", fixed), _scale(own) * _scale(multiscale.get("coordinateTransformations"))
 
 
 def _image(group: Any, path: Path) -> Stack:
     ome = _ome(group)
     multiscale = ome["multiscales"][0]
-    dataset = multiscale["datasets"][0]
-    source = _checked(group[dataset["path"]], path)
-    described = [
-        axis if isinstance(axis, dict) else {"name": axis}
-        for axis in multiscale.get("axes", "tczyx"[-len(source.shape) :])
-    ]
+    version = str(ome.get("version") or multiscale.get("version") or "0.1")
+    way_out = "Name the folder of its first array, and give its axes with --axes."
+    if not _VERSIONS.fullmatch(version):
+        raise FileError(f"{path} is OME-Zarr {version}, and only 0.1 to 0.6 are known. {way_out}")
+    source = _checked(group[multiscale["datasets"][0]["path"]], path)
+    stated, scale = _described(multiscale, version, len(source.shape))
+    if len(stated) != len(source.shape):
+        raise FileError(f"{path} names {len(stated)} of its {len(source.shape)} axes. {way_out}")
+    described = [axis if isinstance(axis, dict) else {"name": axis} for axis in stated]
     axes = axes_from_names(
-        [a["type"] if a.get("type") in ("time", "channel") else a["name"] for a in described]
+        [
+            a["type"] if a.get("type") in ("time", "channel") and a["name"] != "h" else a["name"]
+            for a in described
+        ]
     )
-    scale = np.ones(len(axes))
-    for holder in (dataset, multiscale):
-        for transformation in holder.get("coordinateTransformations") or ():
-            scale = scale * transformation.get("scale", 1)
+    scale = scale * np.ones(len(axes))
     steps = {
         letter: (step, axis.get("unit")) for letter, step, axis in zip(axes, scale, described, strict=True)
     }

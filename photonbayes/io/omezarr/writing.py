@@ -15,7 +15,7 @@ from ...axes import Roles
 from ...blocks import Region
 from ...errors import InputError
 from ..extras import optional
-from ..maps import MapSpec, Store
+from ..mapspec import MapSpec, Store
 
 PACKAGES = "zarr ome-zarr-models"
 
@@ -43,7 +43,7 @@ class _Arrays:
 
 
 def stored_axes(spec: MapSpec) -> str:
-    """The axes of each position's array. The format has no unnamed axes, so Q is stored as T or Z."""
+    """The axes of each position's array. The format has no unnamed axes, so Q and H lie along T or Z."""
     roles = Roles.of(spec.axes)
     dims = (roles.t, roles.c, roles.z, roles.y, roles.x)
     return "".join(letter for letter, dim in zip("TCZYX", dims, strict=True) if dim is not None)
@@ -88,21 +88,25 @@ def open_store(path: Path, spec: MapSpec) -> Iterator[Store]:
             dtype=spec.encoding.dtype,
             fill_value=spec.encoding.missing or np.nan,
             compressors=codecs[spec.compression],
-            dimension_names=list(axes.lower()),
+            dimension_names=[axis["name"] for axis in image["multiscales"][0]["axes"]],
         )
         for group in groups
     )
     yield _Arrays(arrays, axes)
 
 
+def _axis(spec: MapSpec, letter: str, axes: str) -> dict[str, Any]:
+    kind, unit = _KINDS[letter]
+    if letter == spec.bins_along:  # The format allows a type of one's own only in place of the channels.
+        return {"name": "h", "type": kind if "C" in axes else "bins"}
+    return {"name": letter.lower(), "type": kind, "unit": unit if spec.metadata.step(letter) else None}
+
+
 def _image_attributes(spec: MapSpec, axes: str) -> dict[str, Any]:
     steps = [spec.metadata.step(letter) for letter in axes]
     multiscale = {
         "name": spec.map_name,
-        "axes": [
-            {"name": letter.lower(), "type": _KINDS[letter][0], "unit": _KINDS[letter][1] if step else None}
-            for letter, step in zip(axes, steps, strict=True)
-        ],
+        "axes": [_axis(spec, letter, axes) for letter in axes],
         "datasets": [
             {
                 "path": "0",

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..limits import CUT_FROM_A_STACK
 from ..metadata import Metadata, microns, seconds
 from ..sources import Calibrated
 from ..stack import Stack
@@ -30,6 +31,9 @@ def read_imagej(tiff: Tiff, linked: bool) -> list[Stack]:
         lengths["C"] = 1  # The samples of a pixel, declared as channels.
     elif math.prod(lengths.values()) < images or (images > 1 and math.prod(lengths.values()) % images):
         lengths = {"T": 1, "Z": images, "C": 1}  # Like ImageJ, drop dimensions that do not fit the planes.
+    notes = []
+    if tiff.is_cut_from(math.prod(lengths.values())):
+        lengths, notes = dict.fromkeys(lengths, 1), [CUT_FROM_A_STACK]
     if math.prod(lengths.values()) == 1:
         lengths["Z"] = max(len(tiff.like_first()), 1)
         if tiff.broken_at is not None:
@@ -39,10 +43,28 @@ def read_imagej(tiff: Tiff, linked: bool) -> list[Stack]:
     pages = tiff.run(math.prod(lengths.values())).reshape([lengths[letter] for letter in order])
     labels = header.get("Labels") or []
     labels = [labels] if isinstance(labels, str) else labels
-    slices = "Z" if lengths["T"] > 1 else _meaning_of_slices(header, labels, lengths)
     metadata = _metadata(tiff, header, labels if order == "TZC" else [], lengths["C"])
-    stack = page_stack([tiff.path], pages, tiff.format, order.replace("Z", slices), metadata, "ImageJ TIFF")
-    return [_calibrated(stack, header)]
+    slices = "Z" if lengths["T"] > 1 else _recorded_meaning(header, labels, lengths)
+    if slices is None:
+        # Setting the scale of any stack copies the pixel width into its spacing.
+        copied = metadata.z_step and math.isclose(metadata.z_step, metadata.pixel_size or 0, rel_tol=1e-5)
+        if copied and header.get("finterval"):
+            slices, metadata = "T", replace(metadata, z_step=None)
+        else:
+            slices = "Z" if header.get("spacing") else "T" if header.get("finterval") else "Q"
+            if copied and lengths["Z"] > 1:
+                notes.append("Its Z spacing is just its pixel width. If it is a movie, say so with --axes.")
+    elif slices == "Z" and lengths["Z"] > 1 and _omits_spacing(header):
+        metadata = replace(metadata, z_step=1.0)
+    axes = order.replace("Z", slices)
+    stack = page_stack([tiff.path], pages, tiff.format, axes, metadata, "ImageJ TIFF", notes=notes)
+    return [_calibrated(replace(stack, guessed=1 in (lengths["T"], lengths["Z"])), header)]
+
+
+def _omits_spacing(header: dict[str, Any]) -> bool:
+    """ImageJ leaves out a spacing of 1. tifffile, which signs as 1.11a, leaves out an unknown one."""
+    in_microns = microns(1, header.get("zunit", header.get("unit"))) == 1
+    return in_microns and "spacing" not in header and header.get("ImageJ") != "1.11a"
 
 
 def _count(header: dict[str, Any], key: str) -> int:
@@ -50,7 +72,7 @@ def _count(header: dict[str, Any], key: str) -> int:
     return max(int(value), 1) if isinstance(value, int | float) else 1
 
 
-def _meaning_of_slices(header: dict[str, Any], labels: list[str], lengths: dict[str, int]) -> str:
+def _recorded_meaning(header: dict[str, Any], labels: list[str], lengths: dict[str, int]) -> str | None:
     """ImageJ calls the planes of any stack slices, so look for what Bio-Formats or the user recorded."""
     varying = [
         letter
@@ -65,7 +87,7 @@ def _meaning_of_slices(header: dict[str, Any], labels: list[str], lengths: dict[
     for letter, other in ("TZ", "ZT"):
         if int(sizes.get(letter, 0)) >= lengths["Z"] and sizes.get(other) == "1":
             return letter
-    return "Z" if header.get("spacing") else "T" if header.get("finterval") else "Q"
+    return None
 
 
 def _metadata(tiff: Tiff, header: dict[str, Any], labels: list[str], channels: int) -> Metadata:

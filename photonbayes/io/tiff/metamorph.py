@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..metadata import Metadata, microns, seconds
+from ..metadata import Metadata, microns
 from ..stack import Stack
 from .pages import Tiff
 from .planes import page_stack
@@ -29,6 +29,7 @@ def read_stk(tiff: Tiff, linked: bool) -> list[Stack]:
     calibrated = header.get("SpatialCalibration") and header.get("XCalibration") != _PRAIRIE_PLACEHOLDER
     unit = header.get("CalibrationUnits") if calibrated else None
     width, height = (microns(header.get(f"{letter}Calibration"), unit) for letter in "XY")
-    interval = seconds(waits.mean(), "ms") if axis == "T" else None
-    metadata = Metadata(width, height, microns(np.median(depths)), interval)
+    metadata = Metadata(width, height, microns(np.median(depths)))
+    if axis == "T":
+        metadata = metadata.timed(np.cumsum([0, *waits]) / 1000)
     return [page_stack([tiff.path], tiff.run(max(count, 1)), tiff.format, axis, metadata, "MetaMorph STK")]

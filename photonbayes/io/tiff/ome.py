@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import struct
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -13,11 +15,14 @@ import numpy as np
 import tifffile
 
 from ...errors import FileError
-from ..limits import ALONE, MAX_PLANES, IncompleteError, absurd, listed
+from ..limits import ALONE, MAX_PLANES, IncompleteError, check_planes, listed, planes_text
 from ..metadata import Metadata, microns, seconds
+from ..series import as_positions, gridded, positions_note, ranks
 from ..stack import Stack
 from .pages import PageFormat, Tiff, open_tiff
-from .planes import gridded, page_stack
+from .planes import page_stack
+
+_BINS = ("lifetime", "lambda")
 
 
 def read_ome(tiff: Tiff, linked: bool) -> list[Stack]:
@@ -26,28 +31,72 @@ def read_ome(tiff: Tiff, linked: bool) -> list[Stack]:
     if found is None:
         return []
     root, home = found
-    images = [
-        pixels for pixels in root.iterfind("{*}Image/{*}Pixels") if pixels.find("{*}TiffData") is not None
-    ]
+    images = [image for image in root.iterfind("{*}Image") if image.find("{*}Pixels/{*}TiffData") is not None]
     places = file_places(root, home)
     if tiff.path not in places.values() and home != tiff.path:
         return []
-    if (count := sum(math.prod(_lengths(pixels).values()) for pixels in images)) > MAX_PLANES:
-        raise absurd(tiff.path, f"{count:,} planes, and {MAX_PLANES:,} is the limit")
+    check_planes(tiff.path, sum(math.prod(_lengths(_pixels(image)).values()) for image in images))
     if linked:
         check_files(tiff.path, list(places.values()))
     else:
         places = {name: path for name, path in places.items() if path == tiff.path}
     files = _Files(tiff, places)
     try:
-        read = [image for pixels in images if (image := _image(pixels, files, linked))]
+        read = [(image, planes) for image in images if (planes := _planes(_pixels(image), files, linked))]
     except FileError as error:
         raise IncompleteError(str(error)).of(places.values()) from error
-    paths = list(files.numbers)
-    if len({(pages.shape, format, axes) for pages, format, axes, _ in read}) == 1:
-        _, format, axes, metadata = read[0]
-        read = [(np.stack([image[0] for image in read]), format, "P" + axes, metadata)]
-    return [page_stack(paths, *image, "OME-TIFF") for image in read]
+    paths = tuple(files.numbers)
+    annotations = {
+        note.get("ID"): note for note in root.iterfind("{*}StructuredAnnotations/{*}XMLAnnotation")
+    }
+    return as_positions([_stack(paths, *planes, _modulo(image, annotations)) for image, planes in read])
+
+
+def _pixels(image: Element) -> Element:
+    return next(image.iterfind("{*}Pixels"))
+
+
+def _modulo(image: Element, annotations: dict[str | None, Element]) -> dict[str, tuple[str, int]]:
+    """The kind and length of each further axis that is folded into Z, C or T, as its fastest part."""
+    folded = {}
+    for link in image.iterfind(".//{*}AnnotationRef"):
+        for along in annotations.get(link.get("ID"), link).iterfind(".//{*}Modulo/*"):
+            length = len(along.findall("{*}Label"))
+            if not length:
+                span = float(along.attrib["End"]) - float(along.attrib["Start"])
+                length = round(span / float(along.get("Step", 1))) + 1
+            folded[along.tag[-1]] = along.get("Type", "other").lower(), length
+    return folded
+
+
+def _stack(
+    paths: tuple[Path, ...],
+    table: np.ndarray,
+    format: PageFormat,
+    axes: str,
+    metadata: Metadata,
+    folded: dict[str, tuple[str, int]],
+) -> Stack:
+    shape: list[int] = []
+    letters, apart, notes = "", [], []
+    for letter, length in zip(axes, table.shape, strict=True):
+        kind, inner = folded.get(letter, ("", 1))
+        if inner < 1 or length % inner:
+            notes.append(
+                f"Its {length} planes along {letter} do not divide into the {inner} of its {kind} axis."
+            )
+            inner = 1
+        bins = inner > 1 and kind in _BINS and "H" not in letters
+        letters, shape = letters + letter + "PH"[bins], [*shape, length // inner, inner]
+        apart += [] if bins else [(f"steps of its axis {kind!r}", inner)]
+        if inner > 1 and letter == "T":  # The increment may be that of the bins, or that of the frames.
+            metadata = replace(metadata, frame_interval=None, stamps=None).timed(
+                (metadata.stamps or [()])[0][::inner]
+            )
+        if inner > 1 and letter == "C" and metadata.channel_names:
+            metadata = replace(metadata, channel_names=metadata.channel_names[::inner])
+    notes += positions_note(apart)
+    return page_stack(paths, table.reshape(shape), format, letters, metadata, "OME-TIFF", notes=notes)
 
 
 def ome_header(tiff: Tiff) -> tuple[Element, Path] | None:
@@ -136,7 +185,7 @@ def _lengths(pixels: Element) -> dict[str, int]:
     return lengths
 
 
-def _image(
+def _planes(
     pixels: Element, files: _Files, linked: bool
 ) -> tuple[np.ndarray, PageFormat, str, Metadata] | None:
     lengths = _lengths(pixels)
@@ -162,12 +211,25 @@ def _image(
         raise FileError(f"The planes of {files.opened.path} differ in size or type. {ALONE}")
     indices = np.stack(np.unravel_index(np.concatenate(places), shape), 1)
     whole = linked or bool(short)
-    table, missing = gridded(indices, np.concatenate(found), shape if whole else None, axes)
-    if missing:
+    own = indices if whole else ranks(indices)
+    table, filled = gridded(files.opened.path, own, np.concatenate(found), shape if whole else own.max(0) + 1)
+    if not filled.all():
         cause = f": {listed(list(dict.fromkeys(short)))} is cut off" if short else ""
+        missing = planes_text(np.argwhere(~filled), axes, filled.shape)
         raise FileError(f"{files.opened.path} lacks the planes {missing}{cause}. Copy or export it again.")
-    channels = None if whole else np.unique(indices[:, axes.index("C")]).tolist()
-    return table, formats.pop(), axes, ome_metadata(pixels, channels)
+    channels, frames = (np.unique(indices[:, axes.index(letter)]).tolist() for letter in "CT")
+    return table, formats.pop(), axes, ome_metadata(pixels, channels).timed(ome_stamps(pixels, frames))
+
+
+def ome_stamps(pixels: Element, frames: Iterable[int]) -> list[float]:
+    """When the first plane of each of these frames was taken, or NaN."""
+    first: dict[int, float] = {}
+    for plane in pixels.iterfind("{*}Plane[@DeltaT]"):
+        with contextlib.suppress(ValueError):
+            time = float(plane.attrib["DeltaT"]) * (seconds(1, plane.get("DeltaTUnit", "s")) or math.nan)
+            frame = int(plane.get("TheT", 0))
+            first[frame] = min(time, first.get(frame, math.inf))
+    return [first.get(frame, math.nan) for frame in frames]
 
 
 def ome_metadata(pixels: Element, channels: list[int] | None = None) -> Metadata:
@@ -176,13 +238,6 @@ def ome_metadata(pixels: Element, channels: list[int] | None = None) -> Metadata
         for axis in "XYZ"
     )
     interval = seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
-    times = {
-        int(plane.get("TheT", 0)): seconds(plane.get("DeltaT"), plane.get("DeltaTUnit", "s")) or 0
-        for plane in pixels.iterfind("{*}Plane")
-        if plane.get("TheZ", "0") == plane.get("TheC", "0") == "0"
-    }
-    if interval is None and len(times) > 1:
-        interval = seconds(np.median(np.diff([times[frame] for frame in sorted(times)])))
     names = [channel.get("Name", "") for channel in pixels.iterfind("{*}Channel")]
     names = [name for index, name in enumerate(names) if channels is None or index in channels]
     return Metadata(width, height, depth, interval, tuple(names) if any(names) else None)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import math
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
@@ -21,8 +22,16 @@ import numpy as np
 import tifffile
 
 from ...errors import FileError
-from ..arrays import check_values
-from ..limits import MAX_COMPRESSION, MAX_PIECE_BYTES, MAX_PLANES, absurd, cut_off
+from ..limits import (
+    MAX_COMPRESSION,
+    MAX_PIECE_BYTES,
+    MAX_PLANES,
+    IncompleteError,
+    absurd,
+    check_planes,
+    check_values,
+    cut_off,
+)
 
 PAGE = np.dtype([("file", "i4"), ("part", "i4"), ("directory", "i8"), ("model", "i8"), ("start", "i8")])
 """Where a plane is: the number of its file, its place among the page's samples, the offset of the page's
@@ -31,6 +40,7 @@ directory and of the first one with the same format, and the offset of the pixel
 # Subfile type, size, bits, compression, colour, fill order, samples, strips, predictor, tiles, number type.
 _FORMAT_TAGS = (254, 256, 257, 258, 259, 262, 266, 277, 278, 284, 317, 322, 323, 339, 32997, 32998)
 _JPEG_TABLES = 347
+_LARGEST_TAG = 2**27
 _NUMBERS = {3: "H", 4: "I", 13: "I", 16: "Q", 18: "Q"}
 
 _quiet = ContextVar("quiet", default=False)
@@ -97,12 +107,19 @@ class Directory:
     def numbers(self, code: int) -> tuple[int, ...]:
         if code not in self.tags or self.tags[code][0] not in _NUMBERS:
             return ()
-        kind, count, data = self.tags[code]
+        kind, count, _ = self.tags[code]
         layout = f"{self.tiff.byteorder}{count}{_NUMBERS[kind]}"
-        if (size := struct.calcsize(layout)) > len(data):
-            self.file.seek(struct.unpack(self.tiff.offsetformat, data)[0])
-            data = self.file.read(min(size, MAX_PIECE_BYTES))
-        return struct.unpack_from(layout, data)
+        return struct.unpack_from(layout, self._value(code, struct.calcsize(layout)))
+
+    def text(self, code: int) -> bytes:
+        return self._value(code, self.tags[code][1]) if code in self.tags else b""
+
+    def _value(self, code: int, size: int) -> bytes:
+        data = self.tags[code][2]
+        if size <= len(data):
+            return data
+        self.file.seek(struct.unpack(self.tiff.offsetformat, data)[0])
+        return self.file.read(min(size, _LARGEST_TAG))
 
     def pieces(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The offsets and byte counts of the tiles or strips."""
@@ -178,11 +195,28 @@ class Tiff:
         page = self.models[model]
         return page.shaped == format.shaped and page.dtype == format.dtype.newbyteorder("=")
 
+    def is_cut_from(self, count: int) -> bool:
+        """Whether this is one frame that keeps the header of a stack: a whole page, and nothing besides."""
+        check_planes(self.path, count)
+        first = self.first
+        if count == 1 or Directory(self.file.filehandle, self.file.tiff, first.offset).next:
+            return False
+        ends = [*map(sum, zip(first.dataoffsets, first.databytecounts, strict=False))]
+        ends += [tag.valueoffset + tag.valuebytecount for tag in first.tags]
+        return len(self.pages) == 1 and (first.offset > first.dataoffsets[0] or self.size <= max(ends) + 1)
+
+    def stamps(self, pages: np.ndarray, code: int, pattern: re.Pattern[bytes]) -> np.ndarray:
+        """The number that a pattern finds in a tag of each of these pages, or NaN."""
+        texts = (
+            Directory(self.file.filehandle, self.file.tiff, offset).text(code)
+            for offset in pages["directory"].tolist()
+        )
+        return np.array([float(found[1]) if (found := pattern.search(text)) else np.nan for text in texts])
+
     def run(self, count: int) -> np.ndarray:
         """So many planes. ImageJ and MetaMorph put them behind the first with no pages of their own."""
         format, first = self.format, self.first
-        if count > MAX_PLANES:
-            raise absurd(self.path, f"{count:,} planes, and {MAX_PLANES:,} is the limit")
+        check_planes(self.path, count)
         following = Directory(self.file.filehandle, self.file.tiff, first.offset).next
         start = first.dataoffsets[0]
         end = start + count * format.nbytes
@@ -207,6 +241,11 @@ class Tiff:
         try:
             offsets, _ = Directory(self.file.filehandle, self.file.tiff, offset).pieces()
         except struct.error:
+            self.file.filehandle.seek(offset)
+            if not any(self.file.filehandle.read(16)):  # A copy reserves the whole size, and then fills it.
+                raise IncompleteError(
+                    f"{self.path} has zero bytes in place of its pages: it was half copied. Copy it again."
+                ) from None
             return True
         return offsets[:1] == (self.first.dataoffsets[0] + self.format.nbytes,)
 

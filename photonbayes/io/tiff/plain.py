@@ -6,18 +6,21 @@ import json
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
 
-from ..limits import IncompleteError, cut_off, planes_text
+from ..limits import CUT_FROM_A_STACK, IncompleteError, cut_off, planes_text
 from ..metadata import Metadata, microns, seconds
 from ..stack import Stack
 from .pages import PAGE, Tiff, pixel_start
 from .planes import page_stack
 from .tags import tag_metadata
 
-_LETTERS = {letter: letter for letter in "PTZCYX"} | {"S": "C", "E": "C", "R": "P", "M": "P"}
+# tifffile's letters. Tiles, angles, wells and events are kept apart, like positions.
+_LETTERS = {letter: letter for letter in "TZCHYX"} | {"S": "C", "E": "H"} | dict.fromkeys("PRMAJKLV", "P")
+_LSM_XZ_SCANS = (1, 4, 8, 9)
 
 
 def read_plain(tiff: Tiff, linked: bool) -> list[Stack]:
@@ -75,6 +78,8 @@ def read_shaped(tiff: Tiff, linked: bool) -> list[Stack]:
     axes, count = "".join(letters) if named else "Q" * len(shape), math.prod(shape)
     if count < 1 or (count == 1 and len(tiff.pages) > 1):
         return []
+    if tiff.is_cut_from(count):
+        return [replace(stack, notes=(CUT_FROM_A_STACK,)) for stack in read_plain(tiff, linked)]
     pages = tiff.run(count).reshape(shape)
     if len(tiff.pages) > count:  # Further arrays follow.
         following = tiff.whole_pages()
@@ -89,18 +94,17 @@ def read_shaped(tiff: Tiff, linked: bool) -> list[Stack]:
 
 
 def read_vendor_tiff(tiff: Tiff, linked: bool) -> list[Stack]:
-    """Zeiss LSM, Olympus FluoView, NDTiff and QPTIFF. Their further series are thumbnails and labels."""
+    """Zeiss LSM, Olympus FluoView and QPTIFF. Their further series are thumbnails and labels."""
     file = tiff.file
-    if not (file.is_lsm or file.is_fluoview or file.is_ndtiff or file.is_qpi):
+    if not (file.is_lsm or file.is_fluoview or file.is_qpi):
         return []
-    stack = _series_stack(tiff, file.series[0])
-    return [
-        replace(
-            stack,
-            metadata=_vendor_metadata(file).completed(stack.metadata),
-            format=f"TIFF ({file.series[0].kind})",
-        )
-    ]
+    stack, lsm = _series_stack(tiff, file.series[0]), file.lsm_metadata or {}
+    metadata = (_lsm_metadata(lsm, stack) if lsm else _fluoview_metadata(file)).completed(stack.metadata)
+    stack = replace(stack, metadata=metadata, format=f"TIFF ({file.series[0].kind})")
+    # A lambda scan names its channels after their wavelengths, unless other detectors are among them.
+    if lsm.get("SpectralScan") and all(name.isdecimal() for name in stack.channel_names or ()):
+        stack = stack.renamed(stack.axes.replace("C", "H")).standard()
+    return [stack]
 
 
 def read_series(tiff: Tiff) -> list[Stack]:
@@ -132,11 +136,18 @@ def _series_stack(tiff: Tiff, series: tifffile.TiffPageSeries) -> Stack:
     return page_stack(paths, rows.reshape(shape), model, "".join(axes), tag_metadata(model), "TIFF")
 
 
-def _vendor_metadata(file: tifffile.TiffFile) -> Metadata:
-    if lsm := file.lsm_metadata:
-        width, height, depth = (microns(lsm.get(f"VoxelSize{axis}"), "m") for axis in "XYZ")
-        names = tuple((lsm.get("ChannelColors") or {}).get("ColorNames", ()))
-        return Metadata(width, height, depth, seconds(lsm.get("TimeIntervall")), names or None)
+def _lsm_metadata(lsm: dict[str, Any], stack: Stack) -> Metadata:
+    width, height, depth = (microns(lsm.get(f"VoxelSize{axis}"), "m") for axis in "XYZ")
+    height = depth if lsm.get("ScanType") in _LSM_XZ_SCANS else height
+    names = tuple((lsm.get("ChannelColors") or {}).get("ColorNames", ()))
+    metadata = Metadata(
+        width, height, depth if "Z" in stack.axes else None, seconds(lsm.get("TimeIntervall")), names or None
+    )
+    stamps = lsm.get("TimeStamps", ())
+    return metadata.timed(stamps) if len(stamps) == stack.length("T") else metadata
+
+
+def _fluoview_metadata(file: tifffile.TiffFile) -> Metadata:
     steps = {
         entry[0].upper()[:1]: entry[3:5] for entry in (file.fluoview_metadata or {}).get("Dimensions", ())
     }

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,8 +15,9 @@ import tifffile
 
 from ...blocks import Region, region_shape
 from ...errors import FileError
-from ..limits import planes_text
 from ..metadata import Metadata
+from ..series import by_letter
+from ..sources import version
 from ..stack import Stack
 from .pages import Directory, PageFormat, open_tiff
 
@@ -53,7 +53,12 @@ class TiffPlanes:
                             self._read_raw(file, start, part, region[-2:], values[row])
                         else:
                             self._unpack(
-                                file, _model(path, model, file), directory, part, region[-2:], values[row]
+                                file,
+                                _model(path, model, version(path)),
+                                directory,
+                                part,
+                                region[-2:],
+                                values[row],
                             )
             except MemoryError:
                 raise
@@ -130,13 +135,8 @@ def _fill(file: Any, offset: int, out: np.ndarray) -> None:
         raise EOFError("the file ends too early")
 
 
-def _model(path: Path, offset: int, file: IO[bytes]) -> tifffile.TiffPage:
-    status = os.fstat(file.fileno())
-    return _cached_model(path, offset, (status.st_mtime_ns, status.st_size, status.st_ino))
-
-
 @lru_cache(maxsize=16)
-def _cached_model(path: Path, offset: int, version: tuple[int, ...]) -> tifffile.TiffPage:
+def _model(path: Path, offset: int, version: tuple[int, ...]) -> tifffile.TiffPage:
     with open_tiff(path) as tiff:
         page = tiff.page_at(offset)
         _ = page.decode  # Built while the file is open. It needs no file afterwards.
@@ -170,25 +170,8 @@ def page_stack(
 
 def _merged(table: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
     """Join the dimensions that have the same letter, other than Q."""
-    groups: dict[Any, list[int]] = {}
-    for dim, letter in enumerate(axes):
-        groups.setdefault(dim if letter == "Q" else letter, []).append(dim)
-    lengths = {dims[0]: math.prod(table.shape[dim] for dim in dims) for dims in groups.values()}
+    groups = by_letter(axes)
+    lengths = {dims[0]: math.prod(table.shape[dim] for dim in dims) for dims in groups}
     lengths = {dim: length for dim, length in lengths.items() if length > 1}
-    table = table.transpose([dim for dims in groups.values() for dim in dims])
+    table = table.transpose([dim for dims in groups for dim in dims])
     return table.reshape(list(lengths.values())), "".join(axes[dim] for dim in lengths)
-
-
-def gridded(
-    indices: np.ndarray, pages: np.ndarray, shape: Sequence[int] | None, axes: str
-) -> tuple[np.ndarray, str]:
-    """Pages placed at their indices, and in words the places that stay empty.
-
-    Without a shape the grid has just the indices that occur.
-    """
-    if shape is None:
-        indices = np.stack([np.unique(column, return_inverse=True)[1] for column in indices.T], 1)
-        shape = (indices.max(0) + 1).tolist()
-    table, filled = np.zeros(shape, pages.dtype), np.zeros(shape, bool)
-    table[*indices.T], filled[*indices.T] = pages, True
-    return table, planes_text(np.argwhere(~filled), axes, shape)

@@ -11,11 +11,11 @@ import numpy as np
 import tifffile
 
 from ...axes import Roles
-from ..maps import MapSpec
+from ..mapspec import MapSpec
 from ..stack import Stack
 from .imagej import read_imagej
 from .metamorph import read_stk
-from .micromanager import read_micromanager
+from .micromanager import read_micromanager, read_ndtiff
 from .ome import read_ome
 from .pages import Tiff, open_tiff
 from .plain import read_plain, read_shaped, read_vendor_tiff
@@ -28,6 +28,7 @@ def read_tiff(path: Path, linked: bool) -> list[Stack]:
     """Files often carry several headers, some stale. The most trustworthy one that applies is used."""
     readers = (
         read_micromanager,
+        read_ndtiff,
         read_ome,
         read_stk,
         read_scanimage,

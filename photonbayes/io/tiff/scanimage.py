@@ -19,6 +19,10 @@ from .planes import page_stack
 from .scanimage_header import ScanHeader
 from .tags import tag_metadata
 
+_STAMP = re.compile(
+    rb'(?:frameTimestamps_sec"?|Frame Timestamp\(s\))\s*[=:]\s*(-?\d+\.?\d*(?:[eE][-+]?\d+)?)'
+)
+
 
 @dataclass(frozen=True)
 class _Part:
@@ -57,8 +61,10 @@ def read_scanimage(tiff: Tiff, linked: bool) -> list[Stack]:
         raise IncompleteError(str(error)).of(paths) from error
     pages, channels, period = np.concatenate(found), len(header.channels), header.period
     metadata = header.metadata().completed(tag_metadata(tiff.first))
-    if len(pages) < channels or (
-        len(pages) % (channels * period) and not header.fits(*tiff.format.shaped[2:4])
+    if (
+        not header.known
+        or len(pages) < channels
+        or (len(pages) % (channels * period) and not header.fits(*tiff.format.shaped[2:4]))
     ):
         note = "Its ScanImage header does not describe these pages, so they are read as they come."
         return [page_stack(paths, pages, tiff.format, "Q", metadata, "ScanImage TIFF", notes=[note])]
@@ -99,7 +105,16 @@ def read_scanimage(tiff: Tiff, linked: bool) -> list[Stack]:
     table = table.reshape(len(table), -1, header.repeats, channels)
     if len(table) > 1 and header.repeats > 1:
         metadata = replace(metadata, frame_interval=None)
+    metadata = metadata.timed(_stamps(paths, table[:, 0, :, 0].ravel()))
     return [page_stack(paths, table, tiff.format, "TZTC", metadata, "ScanImage TIFF", notes=notes)]
+
+
+def _stamps(paths: list[Path], pages: np.ndarray) -> np.ndarray:
+    stamps = []
+    for number, path in enumerate(paths):
+        with open_tiff(path) as tiff:
+            stamps.append(tiff.stamps(pages[pages["file"] == number], 270, _STAMP))
+    return np.concatenate(stamps)
 
 
 def _pages(path: Path, number: int) -> np.ndarray:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,14 +29,23 @@ class ScanHeader:
     def of(cls, tiff: Tiff) -> ScanHeader | None:
         text = f"{tiff.first.software}\n{tiff.first.description}".replace("\r", "\n")
         lines = _LINE.findall(text) if "SI" in text or "state.acq" in text else []
-        static: dict[str, Any] = {}
+        static: Any = {}
         if tiff.file.is_bigtiff:
             with contextlib.suppress(ValueError, TypeError):
                 static = tifffile.read_scanimage_metadata(tiff.file.filehandle)[0]
-        if not static and not any(prefix for prefix, _, _ in lines):
+        settings = _from_json(tiff.first.software) | _from_json(tiff.first.description)
+        if not (
+            static or any(prefix for prefix, _, _ in lines) or any(key.startswith("SI.") for key in settings)
+        ):
             return None
-        settings = {key: value for _, key, value in _LINE.findall(text)}
-        return cls(settings | {key.removeprefix("SI."): value for key, value in static.items()})
+        settings |= static if isinstance(static, dict) else {}
+        settings = {key.removeprefix("SI."): value for key, value in settings.items()}
+        return cls({key: value for _, key, value in _LINE.findall(text)} | settings)
+
+    @property
+    def known(self) -> bool:
+        """Whether it is written in a form that says anything here."""
+        return any(re.match(r"h[A-Z]\w+\.|acq|stack|channels|scan", key) for key in self.settings)
 
     def numbers(self, *keys: str) -> np.ndarray:
         """The value of the first of these settings that holds numbers. Empty if there is none."""
@@ -162,6 +173,22 @@ class ScanHeader:
     def _channel_names(self) -> tuple[str, ...]:
         given = re.findall(r"'([^']*)'", str(self.settings.get("hChannels.channelName", "")))
         return tuple(given[n - 1] if 0 < n <= len(given) else f"Channel {n}" for n in self.channels)
+
+
+def _from_json(text: str) -> dict[str, Any]:
+    """The settings of a header that was saved as JSON, under the names that the usual form has."""
+
+    def flat(tree: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        for key, value in tree.items():
+            if isinstance(value, dict):
+                yield from ((f"{key}.{inner}", leaf) for inner, leaf in flat(value))
+            else:
+                yield key, math.inf if value == "_Inf_" else value
+
+    try:
+        return dict(flat(json.loads(text))) if text.lstrip().startswith("{") else {}
+    except ValueError:
+        return {}
 
 
 def _whole(value: float) -> int:

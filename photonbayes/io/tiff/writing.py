@@ -18,7 +18,7 @@ import tifffile
 from ... import __version__
 from ...axes import Roles
 from ...blocks import Region
-from ..maps import MapSpec, Store
+from ..mapspec import MapSpec, Store
 from ..sources import flat_indices
 
 RECORD_TAG = 64512
@@ -88,7 +88,8 @@ def _options(spec: MapSpec) -> dict[str, Any]:
     options["software"] = f"photonbayes {__version__}"
     # Noise can grow when it is compressed, by up to a half with LZW.
     big = spec.nbytes * (1.5 if spec.compression else 1) > _CLASSIC_LIMIT
-    if big or spec.stored_shape[0] > 1 or spec.compression == "zstd" or spec.encoding.dtype == "float64":
+    foreign = spec.compression == "zstd" or spec.encoding.dtype == "float64" or "H" in spec.axes
+    if big or foreign or spec.stored_shape[0] > 1:
         # ImageJ would open a classic TIFF itself and ignore the XML. It hands a BigTIFF to Bio-Formats.
         return options | _ome_options(spec) | {"bigtiff": True}
     return options | _imagej_options(spec)
@@ -128,13 +129,18 @@ def _ome_options(spec: MapSpec) -> dict[str, Any]:
         "Channel": metadata.channel_names and {"Name": _channel_names(spec)},
         "Description": _summary(spec),
     }
+    lengths = {"T": frames, "Z": slices, "C": channels, "Y": height, "X": width}
+    stored = list(lengths.items())
+    if along := spec.bins_along:  # OME calls it a modulo axis, which subdivides the one before it.
+        place = "TZ".index(along)
+        stored[place : place + 1] = (along, 1), ("H", lengths[along])
     xml = tifffile.OmeXml()
     for _ in range(positions):
         xml.addimage(
             spec.encoding.dtype,
-            (frames, slices, channels, height, width),
+            tuple(length for _, length in stored),
             (frames * slices * channels, 1, 1, height, width, 1),
-            axes="TZCYX",
+            axes="".join(letter for letter, _ in stored),
             **{key: value for key, value in known.items() if value},
         )
     order = Roles.of(spec.axes).order

@@ -191,7 +191,13 @@ def _result_names(entries: list[tuple[Entry, Found]]) -> list[PurePath]:
         folder = origin.path.parent
         base = origin.root.parent if len(roots) > 1 and not origin.named else origin.root
         path = folder / entry.stem
-        if len(entry.files) > 1 and in_folder[folder] == 1 and not origin.named and folder.name:
+        if (
+            len(entry.files) > 1
+            and entry.files[-1].parent == folder
+            and in_folder[folder] == 1
+            and not origin.named
+            and folder.name
+        ):
             path = folder  # A folder that is one movie gives its name to it.
         short = PurePath(path.relative_to(base) if path != base else path.name)
         longer = [PurePath(*path.parts[-depth:]) for depth in range(len(short.parts) + 1, len(path.parts))]

@@ -6,7 +6,7 @@ import importlib
 from dataclasses import replace
 from pathlib import Path
 
-from ..errors import FileError, PhotonBayesError
+from ..errors import FileError, InputError
 from .stack import Stack
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".stk", ".lsm", ".btf", ".tf2", ".tf8", ".qptiff")
@@ -59,13 +59,16 @@ def open_file(path: Path, linked: bool = True) -> list[Stack]:
         stacks = getattr(importlib.import_module(f".{module}", __package__), function)(path, linked)
         if not stacks:
             raise ValueError("it lists no planes")
-    except PhotonBayesError:
+    except FileError:
         raise
+    except InputError as error:
+        raise FileError(f"Cannot read {path}. {error}") from error
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror or error}.") from error
     except Exception as error:  # Parsers fail in countless ways on damaged headers.
+        cause = str(error) or type(error).__name__
         raise FileError(
-            f"Cannot read {path}: its header is damaged or cut off ({error}). Copy or export it again."
+            f"Cannot read {path}: its header is damaged or cut off ({cause}). Copy or export it again."
         ) from error
     suffixes = [f"_series{index}" for index in range(len(stacks))] if len(stacks) > 1 else [""]
     return [

@@ -45,7 +45,7 @@ def check_values(shape: tuple[int, ...], dtype: np.dtype, what: str) -> None:
 
 def check_array(path: Path, shape: tuple[int, ...], dtype: np.dtype, chunks: Sequence[int] = ()) -> None:
     """Refuse a stored array that is no image, or is past the limits."""
-    check_values(shape, dtype, str(path))
+    check_values(shape, dtype, "Its array")
     if len(shape) < 2:
         raise FileError(f"{path} holds an array of the shape {shape}. An image needs two axes or more.")
     if min(shape) < 0 or math.prod(shape) > MAX_VALUES:

@@ -242,3 +242,39 @@ def test_inspect(folder, save, capsys):
     assert [stack["name"] for stack in json.loads(capsys.readouterr().out)["stacks"]] == ["t1", "t2"]
     assert main(["inspect", str(folder / "absent.tif")]) == 1
     assert "absent.tif" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "tiff_lzw"}], ids=str)
+@pytest.mark.parametrize("header", ["ImageJ=1.53t\nimages=3\nslices=3\n", '{"shape": [3, 6, 7]}'])
+def test_frames_that_keep_the_header_of_their_stack(tmp_path, noise, header, options):
+    images = noise(3, 6, 7)
+    for number, image in enumerate(images):
+        Image.fromarray(image).save(tmp_path / f"frame{number}.tif", description=header, **options)
+    stack = pb.read(tmp_path)
+    assert stack.axes == "TYX" and "holds one frame" in stack.notes[0]
+    assert_array_equal(stack, images)
+
+
+def test_only_a_folder_of_thumbnails_is_passed_over(folder, save):
+    save(["thumb_injury/a", "preview 20x/b", "Thumbnails/c"])
+    for given in (folder, folder / "*", folder / "*" / "*.tif"):
+        assert names(given) == ["preview 20x/b", "thumb_injury/a"]
+        assert "Thumbnails/c.tif" in discover([given]).summary
+    assert names(folder / "Thumbnails") == ["c"]
+
+
+def test_raw_images_in_the_output_folder_are_named(folder, save):
+    image, _ = save(["a", "out/raw"])
+    with map_writer(folder / "out/mean/a_mean.tif", MapSpec("mean", (6, 7), "YX")) as writer:
+        writer.write(np.s_[:, :], image)
+    for given in (folder, folder / "**" / "*.tif"):
+        assert discover([given], exclude=[folder / "out"]).summary.endswith("unless named: out/raw.tif.")
+    assert names(folder / "out", exclude=[folder / "out"]) == ["raw"]
+    with pytest.raises(pb.PhotonBayesError, match="raw.tif"):
+        discover([folder / "*" / "raw.tif"], exclude=[folder / "out"])
+
+
+def test_images_that_cannot_be_read_are_named(folder, save):
+    save(["a"])
+    (folder / "b.dcimg").write_bytes(b"data")
+    assert names(folder) == ["a"] and "b.dcimg" in discover([folder]).summary

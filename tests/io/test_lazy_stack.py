@@ -61,6 +61,9 @@ def test_volumes_of_any_axis_order(order):
         ("QTYX", 1, (3, 4, 5, 6)),
         ("QQYX", 1, (4, 3, 5, 6)),
         ("PZYX", 4, (1, 3, 5, 6)),
+        ("CHYX", 4, (3, 1, 5, 6)),
+        ("THYX", 1, (4, 3, 5, 6)),
+        ("HQYX", 1, (3, 4, 5, 6)),
     ],
 )
 def test_unnamed_axes_take_the_free_places(axes, count, shape):
@@ -125,3 +128,11 @@ def test_zarr_gives_axes():
     stack = as_stack(zarr.create_array({}, data=VALUES, dimension_names=list("zcyx")))
     assert stack.axes == "ZCYX"
     np.testing.assert_array_equal(stack[::-1], VALUES[::-1])
+
+
+def test_the_bins_of_a_decay_are_denoised_together():
+    rate = np.exp(-np.arange(12) / 6)[:, None, None] * np.full((24, 24), 4.0)
+    counts = np.random.default_rng(0).poisson(rate)
+    posterior = pb.infer(counts, axes="HYX", effort="fast")
+    assert posterior.axes == "HYX"
+    assert np.mean((posterior.mean - rate) ** 2) < np.mean((counts - rate) ** 2) / 10

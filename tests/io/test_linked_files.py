@@ -1,8 +1,5 @@
 """OME-TIFF and Micro-Manager sets, written here as their specifications describe them."""
 
-import json
-import struct
-
 import numpy as np
 import pytest
 import tifffile
@@ -10,6 +7,8 @@ from numpy.testing import assert_array_equal
 
 import photonbayes as pb
 from photonbayes.io import discover
+
+from .writers import save_micromanager
 
 
 @pytest.mark.parametrize("stored", ["TZCYX", "CZTYX", "ZTCYX"])
@@ -87,39 +86,6 @@ def test_a_damaged_ome_set_fails_once_and_names_the_file(tmp_path, noise, keep):
         job.open()
 
 
-def save_micromanager(path, planes, summary):
-    """Planes are a dictionary from (C, Z, T, P) to a 16-bit image."""
-    text = json.dumps({"MicroManagerVersion": "2.0", "Prefix": "run"} | summary).encode()
-    index_at = 40 + len(text)
-    offset = index_at + 8 + 20 * len(planes)
-    head = b"II*\0" + struct.pack(
-        "<9I", offset, 54773648, index_at, 483765892, 0, 99384722, 0, 2355492, len(text)
-    )
-    index, pages = struct.pack("<2I", 3453623, len(planes)), b""
-    for number, (place, plane) in enumerate(planes.items(), 1):
-        start = offset + 2 + 9 * 12 + 4
-        tags = {
-            256: plane.shape[1],
-            257: plane.shape[0],
-            258: 16,
-            259: 1,
-            262: 1,
-            273: start,
-            278: plane.shape[0],
-            279: plane.nbytes,
-        }
-        index += struct.pack("<5I", *place, offset)
-        offset = start + plane.nbytes
-        pages += struct.pack("<H", 9) + b"".join(
-            struct.pack("<HHII", code, 4, 1, value) for code, value in tags.items()
-        )
-        pages += (
-            struct.pack("<HHI4sI", 51123, 2, 3, b"{}", offset if number < len(planes) else 0)
-            + plane.tobytes()
-        )
-    path.write_bytes(head + text + index + pages)
-
-
 @pytest.fixture
 def run(tmp_path, noise):
     """Two positions in files of their own, stopped within the fourth of 100 frames."""
@@ -160,3 +126,40 @@ def test_what_is_left_of_an_ome_set_can_be_joined_on_request(tmp_path, noise):
     (tmp_path / "part2.ome.tif").unlink()
     (job,) = discover([tmp_path], grouping="movie").jobs
     assert_array_equal(job.open(), values[[0, 1, 3]])
+
+
+@pytest.mark.parametrize("frames", [5, 6])
+def test_micromanager_channels_that_skip_slices_or_frames(tmp_path, noise, frames):
+    values = noise(3, 3, frames, 6, 7)
+    taken = [
+        (c, z, t) for c, z, t in np.ndindex(3, 3, frames) if (c != 1 or z == 1) and (c != 2 or t % 2 == 0)
+    ]
+    summary = {"ChNames": ["GFP", "BF", "RFP"], "Interval_ms": 500}
+    save_micromanager(
+        tmp_path / "run_MMStack.ome.tif", {(*place, 0): values[place] for place in taken}, summary
+    )
+    full, flat, rare = stacks = [job.open() for job in discover([tmp_path]).jobs]
+    found = [(stack.axes, *stack.channel_names, stack.frame_interval) for stack in stacks]
+    assert found == [("TZYX", "GFP", 0.5), ("TYX", "BF", 0.5), ("TZYX", "RFP", 1)]
+    assert_array_equal(full, values[0].swapaxes(0, 1))
+    assert_array_equal(flat, values[1, 1])
+    assert_array_equal(rare, values[2, :, ::2].swapaxes(0, 1))
+
+
+@pytest.mark.parametrize("frames", [(0, 2, 4), (0, 1, 3), (2, 3)])
+def test_lost_micromanager_frames_are_not_taken_for_skipped_ones(tmp_path, noise, frames):
+    planes = {(c, 0, t, 0): noise(6, 7) for t in frames for c in range(2)}
+    save_micromanager(tmp_path / "run_MMStack.ome.tif", planes, {})
+    with pytest.raises(pb.PhotonBayesError, match="lacks the planes"):
+        pb.read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("stored", "axes", "order"),
+    [("THYX", "THYX", (0, 1)), ("CEYX", "CHYX", (0, 1)), ("ZAYX", "PZYX", (1, 0)), ("TPYX", "PTYX", (1, 0))],
+)
+def test_ome_modulo_axes(tmp_path, noise, stored, axes, order):
+    values = noise(2, 5, 6, 7)
+    tifffile.imwrite(tmp_path / "a.ome.tif", values, metadata={"axes": stored})
+    assert pb.read(tmp_path).axes == axes
+    assert_array_equal(pb.read(tmp_path), values.transpose(*order, 2, 3))

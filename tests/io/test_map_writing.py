@@ -25,7 +25,8 @@ from photonbayes.io.tiff import writing
 
 NAMES = ('<µ> & "x"', "two\nimages=9")
 METADATA = Metadata(0.11, 0.22, 0.5, 0.04, NAMES)
-LENGTHS = {"P": 2, "Q": 4, "T": 3, "Z": 4, "C": 2, "Y": 9, "X": 11}
+WITH_BINS = ["HYX", "YXH", "THYX", "ZHYX", "CHYX", "TCHYX", "PTZCHYX"]
+LENGTHS = {"P": 2, "Q": 4, "T": 3, "Z": 4, "C": 2, "H": 5, "Y": 9, "X": 11}
 
 
 @pytest.fixture(params=["tif", "ome.zarr"])
@@ -51,7 +52,9 @@ def values(noise):
     return lambda axes: noise(*(LENGTHS[letter] for letter in axes), dtype="float32") / 7
 
 
-@pytest.mark.parametrize("axes", ["YX", "QYX", "ZYX", "TZCYX", "YXC", "CTYX", "PTYX", "PCYX", "QQQYX"])
+@pytest.mark.parametrize(
+    "axes", ["YX", "QYX", "ZYX", "TZCYX", "YXC", "CTYX", "PTYX", "PCYX", "QQQYX", *WITH_BINS]
+)
 def test_maps_come_back_as_they_went(path, values, axes):
     array = values(axes)
     metadata = METADATA if "C" in axes else Metadata(0.11)
@@ -147,7 +150,21 @@ def test_an_unfinished_map_leaves_the_earlier_one(path, values, raised, seen):
     assert_array_equal(pb.read(path), later)
 
 
-@pytest.mark.parametrize("axes", ["TZCYX", "PCYX"])
+@pytest.mark.parametrize("axes", ["HYX", "THYX", "ZHYX", "TCHYX"])
+def test_other_programs_see_the_bins(path, values, axes):
+    array = values(axes)
+    write(path, array, axes, Metadata())
+    if path.suffix == ".zarr":
+        del pytest.importorskip("zarr").open_group(path).attrs["photonbayes"]
+    else:
+        with tifffile.TiffFile(path, mode="r+b") as file:
+            assert sorted(file.series[0].axes) == sorted(axes)
+            file.pages[0].tags["Software"].overwrite("another")
+    assert (pb.read(path).axes, pb.read(path).map_name) == (axes, None)
+    assert_array_equal(pb.read(path), array)
+
+
+@pytest.mark.parametrize("axes", ["TZCYX", "PCYX", "THYX", "ZHYX", "TCHYX"])
 def test_ome_zarr_is_valid(tmp_path, values, axes):
     models, zarr = pytest.importorskip("ome_zarr_models.v05"), pytest.importorskip("zarr")
     write(tmp_path / "a.zarr", values(axes), axes)

@@ -55,3 +55,23 @@ def test_plain_and_absurd_zarr_arrays(tmp_path, noise):
     zarr.create_array(tmp_path / "b.zarr", shape=(10**9, 10**9), chunks=(64, 64), dtype="u2")
     with pytest.raises(pb.PhotonBayesError, match="claims"):
         pb.read(tmp_path / "b.zarr")
+
+
+def test_ome_zarr_versions(tmp_path, noise):
+    zarr, values = pytest.importorskip("zarr"), noise(3, 6, 8)
+    axes = [{"name": "c", "type": "channel"}, *({"name": name, "unit": "micrometer"} for name in "yx")]
+    steps = [{"type": "scale", "scale": [1, 0.2, 0.2]}, {"type": "translation", "translation": [0, 5, 5]}]
+    sequence = {"type": "sequence", "transformations": steps, "output": {"name": "physical"}}
+    multiscale = {
+        "coordinateSystems": [{"name": "stage", "axes": axes[::-1]}, {"name": "physical", "axes": axes}]
+    }
+    multiscale["datasets"] = [{"path": "0", "coordinateTransformations": [sequence]}]
+    group = zarr.create_group(tmp_path / "a.zarr")
+    group.create_array("0", data=values)
+    group.attrs["ome"] = {"version": "0.6", "multiscales": [multiscale]}
+    assert (pb.read(tmp_path).axes, pb.read(tmp_path).pixel_size) == ("CYX", 0.2)
+    for version, cause in {"1.0": "OME-Zarr 1.0", "0.5": "names 0 of its 3 axes"}.items():
+        group.attrs["ome"] = {"version": version, "multiscales": [{"datasets": [{"path": "0"}]}]}
+        with pytest.raises(pb.PhotonBayesError, match=cause):
+            pb.read(tmp_path)
+    assert_array_equal(pb.read(tmp_path / "a.zarr/0", axes="CYX"), values)

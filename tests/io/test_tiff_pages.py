@@ -292,3 +292,12 @@ def test_zeiss_lsm(path, noise, compression):
     stack = pb.read(path)
     assert (stack.axes, stack.pixel_size, stack.z_step) == ("TZCYX", pytest.approx(0.2), pytest.approx(1))
     assert_array_equal(stack, values)
+
+
+@pytest.mark.parametrize("options", [{}, {"imagej": True}, {"ome": True}, {"metadata": None}], ids=str)
+def test_a_half_copied_file_is_refused(path, noise, options):
+    tifffile.imwrite(path, noise(20, 32, 32), **options)
+    data = path.read_bytes()
+    path.write_bytes(data[: len(data) // 2].ljust(len(data), b"\0"))
+    with pytest.raises(pb.PhotonBayesError, match="Copy"):
+        pb.read(path)

@@ -20,6 +20,7 @@ from ..metadata import Metadata, microns, seconds
 from ..series import as_positions, gridded, positions_note, ranks
 from ..stack import Stack
 from .pages import PageFormat, Tiff, open_tiff
+from .plain import read_plain
 from .planes import page_stack
 
 _BINS = ("lifetime", "lambda")
@@ -29,6 +30,10 @@ def read_ome(tiff: Tiff, linked: bool) -> list[Stack]:
     """One stack for each image, or one with an axis P if the images are alike."""
     found = ome_header(tiff)
     if found is None:
+        if "<OME" in tiff.first.description[:1000] and _parsed(tiff.first.description) is None:
+            return read_plain(
+                tiff, linked, ["Its OME header is damaged, so its pages are read as they come."]
+            )
         return []
     root, home = found
     images = [image for image in root.iterfind("{*}Image") if image.find("{*}Pixels/{*}TiffData") is not None]

@@ -39,6 +39,8 @@ directory and of the first one with the same format, and the offset of the pixel
 
 # Subfile type, size, bits, compression, colour, fill order, samples, strips, predictor, tiles, number type.
 _FORMAT_TAGS = (254, 256, 257, 258, 259, 262, 266, 277, 278, 284, 317, 322, 323, 339, 32997, 32998)
+# Description, software, MetaMorph, LSM and ImageJ.
+_HEADER_TAGS = (270, 305, 33628, 33629, 34412, 50839)
 _JPEG_TABLES = 347
 _LARGEST_TAG = 2**27
 _NUMBERS = {3: "H", 4: "I", 13: "I", 16: "Q", 18: "Q"}
@@ -61,7 +63,7 @@ class PageFormat:
             raise FileError(
                 f"{path} has {page.bitspersample}-bit pixels of an unknown type. Export it again."
             )
-        check_values(page.shaped, page.dtype, str(path))
+        check_values(page.shaped, page.dtype, "Its image")
         size = page.parent.filehandle.size
         claim = f"planes of {page.imagewidth} x {page.imagelength} pixels"
         if page.nbytes > size * MAX_COMPRESSION:
@@ -142,6 +144,14 @@ class Tiff:
         self.models = {self.first.offset: self.first}
         self.broken_at: int | None = None
         """After `pages` has been read: the offset of the page where the chain breaks, if it does."""
+
+    def check_header(self) -> None:
+        """A header may lie at the end of the file. If it is cut off, tifffile drops it, axes and all."""
+        tags = Directory(self.file.filehandle, self.file.tiff, self.first.offset).tags
+        if any(code in tags and tags[code][1] and code not in self.first.tags for code in _HEADER_TAGS):
+            raise IncompleteError(
+                f"{self.path} is cut off: its description is missing. Copy or export it again."
+            )
 
     @cached_property
     def format(self) -> PageFormat:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ _LETTERS = {letter: letter for letter in "TZCHYX"} | {"S": "C", "E": "H"} | dict
 _LSM_XZ_SCANS = (1, 4, 8, 9)
 
 
-def read_plain(tiff: Tiff, linked: bool) -> list[Stack]:
+def read_plain(tiff: Tiff, linked: bool, notes: Sequence[str] = ()) -> list[Stack]:
     """One stack for each size and type of page, without previews."""
     pages = tiff.whole_pages()
     groups: dict[tuple[object, ...], list[int]] = {}
@@ -40,7 +41,8 @@ def read_plain(tiff: Tiff, linked: bool) -> list[Stack]:
         if page is main or not _is_preview(page, main, len(found) <= len(main_pages))
     ]
     previews = len(pages) - sum(len(found) for _, found in kept)
-    notes = [f"Left out {previews} of {len(pages)} pages as previews."] if previews else []
+    if previews:
+        notes = [*notes, f"Left out {previews} of {len(pages)} pages as previews."]
     return [
         page_stack([tiff.path], found, page, "Q", tag_metadata(page), "TIFF", notes=notes)
         for page, found in kept
@@ -79,7 +81,7 @@ def read_shaped(tiff: Tiff, linked: bool) -> list[Stack]:
     if count < 1 or (count == 1 and len(tiff.pages) > 1):
         return []
     if tiff.is_cut_from(count):
-        return [replace(stack, notes=(CUT_FROM_A_STACK,)) for stack in read_plain(tiff, linked)]
+        return read_plain(tiff, linked, [CUT_FROM_A_STACK])
     pages = tiff.run(count).reshape(shape)
     if len(tiff.pages) > count:  # Further arrays follow.
         following = tiff.whole_pages()

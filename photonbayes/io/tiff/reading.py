@@ -15,7 +15,8 @@ from ..mapspec import MapSpec
 from ..stack import Stack
 from .imagej import read_imagej
 from .metamorph import read_stk
-from .micromanager import read_micromanager, read_ndtiff
+from .micromanager import read_micromanager
+from .ndtiff import read_ndtiff
 from .ome import read_ome
 from .pages import Tiff, open_tiff
 from .plain import read_plain, read_shaped, read_vendor_tiff
@@ -40,6 +41,7 @@ def read_tiff(path: Path, linked: bool) -> list[Stack]:
         if stacks := _read_map(tiff):
             return stacks
         stacks = next(filter(None, (reader(tiff, linked) for reader in (*readers, read_plain))))
+        tiff.check_header()
         return [_without_alpha(stack, tiff.first) for stack in stacks]
 
 

@@ -121,7 +121,8 @@ def _pages(path: Path, number: int) -> np.ndarray:
     with open_tiff(path) as tiff:
         pages = tiff.like_first()
         # The last page may point to the end of the file, where the next one would have gone.
-        if tiff.broken_at not in (None, tiff.size):
+        ended = len(pages) and tiff.broken_at == tiff.size and pages["directory"][-1] < pages["start"][-1]
+        if tiff.broken_at is not None and not ended:
             raise cut_off(path, len(pages))
     pages["file"] = number
     return pages

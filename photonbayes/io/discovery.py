@@ -17,7 +17,7 @@ from .formats import open_file, stem
 from .limits import IncompleteError, is_unfinished, listed
 from .names import Name, is_hidden, is_site
 from .overrides import overridden
-from .search import EXCLUDED, THUMBNAIL, Found, natural_key, search
+from .search import ARRAY, EXCLUDED, THUMBNAIL, Found, natural_key, search
 from .sequences import Entry, grouped, join_all, join_frames
 from .stack import FIGURE, Stack
 
@@ -71,19 +71,22 @@ def discover(
     everything = search(inputs, exclude)
     # A shell that expands a pattern names hidden files and thumbnails too.
     visible = [item for item in everything if not is_hidden(item.path.name)] or everything
-    found = [item for item in visible if not item.passed_over]
-    found = found or [item for item in visible if item.passed_over == THUMBNAIL]
     maps = 0
     entries: list[tuple[Entry, Found]] = []
     claimed: set[Path] = set()
-    for folder in grouped(found, lambda item: item.path.parent):
-        opened = _opened(folder, grouping, claimed)
-        if len(everything) > 1 or not found[0].named:
-            raw = [entry for entry in opened if not getattr(entry.content, "map_name", None)]
-            opened, maps = raw, maps + len(opened) - len(raw)
-        if opened:
-            joined = _joined(opened, grouping, axes, shape, fewest=4 if folder[0].named else 2)
-            entries += [(entry, folder[0]) for entry in joined]
+    for reason in ("", ARRAY, THUMBNAIL):  # What is passed over beside images is read where there are none.
+        if reason == THUMBNAIL and entries:
+            break
+        served = {origin.root for _, origin in entries}
+        found = [item for item in visible if item.passed_over == reason and item.root not in served]
+        for folder in grouped(found, lambda item: item.path.parent):
+            opened = _opened(folder, grouping, claimed)
+            if len(everything) > 1 or not folder[0].named:
+                raw = [entry for entry in opened if not getattr(entry.content, "map_name", None)]
+                opened, maps = raw, maps + len(opened) - len(raw)
+            if opened:
+                joined = _joined(opened, grouping, axes, shape, fewest=4 if folder[0].named else 2)
+                entries += [(entry, folder[0]) for entry in joined]
     skipped = _passed_over([item for item in visible if item.passed_over and item.path not in claimed])
     if not entries:
         raise FileError(f"Found only maps and figures in {listed(inputs)}. Name the raw images.{skipped}")
@@ -106,8 +109,9 @@ def _passed_over(items: list[Found]) -> str:
     """Sentences that name whatever is not read and could be data, which earlier results are not."""
 
     def is_result(item: Found) -> bool:
-        with contextlib.suppress(PhotonBayesError):
-            return item.passed_over in (EXCLUDED, THUMBNAIL) and bool(open_file(item.path, False)[0].map_name)
+        if item.passed_over == EXCLUDED or item.path.suffix == ".png":
+            with contextlib.suppress(PhotonBayesError):
+                return bool(open_file(item.path, linked=False)[0].map_name)
         return False
 
     sentences = ""

@@ -54,6 +54,11 @@ def check_array(path: Path, shape: tuple[int, ...], dtype: np.dtype, chunks: Seq
         raise FileError(f"{path} has chunks of more than 1 GiB. Save it with smaller ones.")
 
 
+def check_length(path: Path, nbytes: int) -> None:
+    if (lacking := nbytes - path.stat().st_size) > 0:
+        raise IncompleteError(f"{path} is cut off: {lacking:,} bytes are missing. Copy or export it again.")
+
+
 def check_planes(path: Path, count: int) -> None:
     if count > MAX_PLANES:
         raise absurd(path, f"{count:,} planes, and {MAX_PLANES:,} is the limit")

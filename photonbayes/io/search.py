@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from natsort import natsort_keygen, ns
@@ -61,11 +61,6 @@ def search(
                 else ""
             )
             raise FileError(f"Found no {KNOWN} file in {given}.{others} Check the path.")
-        if any(not item.passed_over and not _is_array(item) for item in own):
-            own = [
-                replace(item, passed_over=item.passed_over or ARRAY) if _is_array(item) else item
-                for item in own
-            ]
         for item in sorted(own, key=lambda item: natural_key(item.path)):
             if item.path not in found or found[item.path].passed_over:
                 found[item.path] = item
@@ -81,10 +76,6 @@ def _is_folder(path: Path) -> bool:
     return path.is_dir() and not is_zarr(path)
 
 
-def _is_array(item: Found) -> bool:
-    return not item.named and item.path.suffix.lower() in ARRAY_SUFFIXES
-
-
 def _found(path: Path, root: Path, named: bool, excluded: set[Path]) -> Found:
     folders = path.parents[: len(path.parts) - len(root.parts) - 1]
     reason = ""
@@ -94,6 +85,8 @@ def _found(path: Path, root: Path, named: bool, excluded: set[Path]) -> Found:
         reason = EXCLUDED
     elif is_accessory(stem(path)) or any(is_accessory_folder(folder.name) for folder in folders):
         reason = THUMBNAIL
+    elif not named and path.suffix.lower() in ARRAY_SUFFIXES:
+        reason = ARRAY
     return Found(path, root, named, reason)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..blocks import Region, region_shape
 from ..errors import FileError
-from .limits import IncompleteError, check_array
+from .limits import check_array, check_length
 from .stack import LazyArray, Stack
 
 
@@ -54,9 +54,8 @@ def strided(
 ) -> OnDisk:
     """Values that lie unpacked in a file, so many bytes apart along each dimension."""
     values = OnDisk(path, shape, dtype, partial(_mapped, path, offset, shape, dtype, tuple(strides)))
-    end = offset + dtype.itemsize + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
-    if (lacking := end - path.stat().st_size) > 0:
-        raise IncompleteError(f"{path} is cut off: {lacking:,} bytes are missing. Copy or export it again.")
+    last = sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
+    check_length(path, offset + last + dtype.itemsize)
     return values
 
 

@@ -9,7 +9,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 
 import photonbayes as pb
-from photonbayes.io import discover
+from photonbayes.io import MapSpec, discover, map_writer
 
 
 @pytest.fixture
@@ -43,6 +43,13 @@ def test_arrays_beside_images_are_named_but_not_read(tmp_path, noise):
     found = discover([tmp_path])
     assert [str(job.name) for job in found.jobs] == ["movie"] and "F.npy" in found.summary
     assert len(discover([tmp_path, tmp_path / "F.npy"]).jobs) == len(discover([tmp_path / "*"]).jobs) == 2
+
+
+def test_arrays_beside_their_own_maps_are_still_read(tmp_path, noise):
+    np.save(tmp_path / "movie.npy", noise(5, 6, 7))
+    with map_writer(tmp_path / "mean/movie_mean.tif", MapSpec("mean", (6, 7), "YX")) as writer:
+        writer.write(np.s_[:, :], noise(6, 7))
+    assert pb.read(tmp_path).name == "movie"
 
 
 def test_hdf5_with_time_last(tmp_path, noise, h5py):

@@ -163,3 +163,13 @@ def test_ome_modulo_axes(tmp_path, noise, stored, axes, order):
     tifffile.imwrite(tmp_path / "a.ome.tif", values, metadata={"axes": stored})
     assert pb.read(tmp_path).axes == axes
     assert_array_equal(pb.read(tmp_path), values.transpose(*order, 2, 3))
+
+
+def test_a_damaged_ome_header_is_named(tmp_path, noise):
+    save_ome_set(tmp_path, noise(3, 2, 6, 7), companion=True)
+    (tmp_path / "set.companion.ome").write_text("<OME><Image>")
+    assert "set.companion.ome is damaged" in pb.read(tmp_path / "part0.ome.tif").notes[0]
+    tifffile.imwrite(path := tmp_path / "a.ome.tif", noise(3, 2, 6, 7), metadata={"axes": "TCYX"})
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(pb.PhotonBayesError, match="cut off"):
+        pb.read(path)

@@ -156,7 +156,8 @@ def test_an_uncalibrated_nd2_that_was_stopped(tmp_path, noise, loops):
 def test_olympus(tmp_path, noise, save, name, keys, axes):
     pytest.importorskip("oiffile")
     values = noise(3, 2, 2, 6, 8)
-    save(tmp_path / name, values, keys, [0, 2, 5])
+    (folder := tmp_path / "día [1]").mkdir()
+    save(folder / name, values, keys, [0, 2, 5])
     (job,) = discover([tmp_path]).jobs
     stack = job.open()
     assert_holds(stack, axes, values)

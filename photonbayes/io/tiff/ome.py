@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import re
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -30,12 +31,11 @@ def read_ome(tiff: Tiff, linked: bool) -> list[Stack]:
     """One stack for each image, or one with an axis P if the images are alike."""
     found = ome_header(tiff)
     if found is None:
-        if "<OME" in tiff.first.description[:1000] and _parsed(tiff.first.description) is None:
-            return read_plain(
-                tiff, linked, ["Its OME header is damaged, so its pages are read as they come."]
-            )
         return []
     root, home = found
+    if len(root) == 0:
+        note = f"The OME header in {home.name} is damaged, so its pages are read as they come."
+        return read_plain(tiff, linked, [note])
     images = [image for image in root.iterfind("{*}Image") if image.find("{*}Pixels/{*}TiffData") is not None]
     places = file_places(root, home)
     if tiff.path not in places.values() and home != tiff.path:
@@ -105,9 +105,14 @@ def _stack(
 
 
 def ome_header(tiff: Tiff) -> tuple[Element, Path] | None:
-    """The XML that describes a file, and the file that holds it. None if it is absent or not XML."""
+    """The XML that describes a file, and the file that holds it. None if absent, and empty if damaged."""
+    if not (
+        tiff.first.description.lstrip().startswith("<")
+        and re.search(r"<(\w+:)?OME\b", tiff.first.description)
+    ):
+        return None
     root, home = _parsed(tiff.first.description), tiff.path
-    if root is not None and (pointer := root.find("{*}BinaryOnly")) is not None:
+    if (pointer := root.find("{*}BinaryOnly")) is not None:
         home = tiff.path.parent / pointer.get("MetadataFile", "")
         if not home.is_file():
             return None
@@ -116,15 +121,14 @@ def ome_header(tiff: Tiff) -> tuple[Element, Path] | None:
         else:
             with open_tiff(home) as other:
                 root = _parsed(other.first.description)
-    return None if root is None else (root, home)
+    return root, home
 
 
-def _parsed(text: str | bytes) -> Element | None:
+def _parsed(text: str | bytes) -> Element:
     try:
-        root = ElementTree.fromstring(text.strip())
+        return ElementTree.fromstring(text.strip())
     except ElementTree.ParseError:
-        return None
-    return root if root.tag.rpartition("}")[2] == "OME" else None
+        return Element("OME")
 
 
 def file_places(root: Element, home: Path) -> dict[str | None, Path]:

@@ -301,3 +301,13 @@ def test_a_half_copied_file_is_refused(path, noise, options):
     path.write_bytes(data[: len(data) // 2].ljust(len(data), b"\0"))
     with pytest.raises(pb.PhotonBayesError, match="Copy"):
         pb.read(path)
+
+
+def test_a_copy_that_stopped_within_the_tags_of_a_page_is_refused(path, noise):
+    tifffile.imwrite(path, noise(6, 32, 32), metadata=None)
+    with tifffile.TiffFile(path) as file:
+        stop = file.pages[3].tags["XResolution"].offset
+    data = path.read_bytes()
+    path.write_bytes(data[:stop].ljust(len(data), b"\0"))
+    with pytest.raises(pb.PhotonBayesError, match="plane 4 and any after it"):
+        pb.read(path)

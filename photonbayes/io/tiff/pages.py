@@ -103,6 +103,8 @@ class Directory:
             raise struct.error(f"a page with {count} tags")
         data = file.read(count * tiff.tagsize + tiff.offsetsize)
         (self.next,) = struct.unpack(tiff.offsetformat, data[count * tiff.tagsize :])
+        if not any(data[-tiff.tagsize - tiff.offsetsize :]) and file.read(16) == bytes(16):
+            raise struct.error("a page whose tags end in zero bytes")
         entries = struct.iter_unpack(tiff.tagheaderformat, data[: count * tiff.tagsize])
         self.tags = {entry[0]: entry[1:] for entry in entries}
 

@@ -18,6 +18,9 @@ class Named(Protocol):
     def axes(self) -> str: ...
 
     @property
+    def format(self) -> str: ...
+
+    @property
     def shape(self) -> tuple[int, ...]: ...
 
     @property

@@ -169,6 +169,14 @@ def test_olympus(tmp_path, noise, save, name, keys, axes):
     )
 
 
+def test_an_oif_stack_that_was_stopped(tmp_path, noise):
+    pytest.importorskip("oiffile")
+    save_oif(tmp_path / "a.oif", values := noise(1, 3, 6, 8), "TZ", [0])
+    (tmp_path / "a.oif.files/s_Z003T001.tif").unlink()
+    assert_holds(pb.read(tmp_path), "ZYX", values[0, :2])
+    assert "2 of the 3 slices" in pb.read(tmp_path).notes[0]
+
+
 def test_an_oif_that_lacks_a_plane(tmp_path, noise):
     pytest.importorskip("oiffile")
     save_oif(tmp_path / "a.oif", noise(3, 2, 6, 8), "TZ", range(3))

@@ -16,7 +16,7 @@ from photonbayes.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXTRAS = {"bioio", "dask", "distributed", "napari", "ome_zarr_models", "pandas", "xarray", "zarr"}
+EXTRAS = {"dask", "distributed", "napari", "ome_zarr_models", "pandas", "xarray", "zarr"}
 
 BLOCK = re.compile(r"^ *```(\w*)[^\n]*\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^(?:\$ )?(?:python3? run\.py |uv run )?photonbayes ([a-z]+\b(?![.:]).*)", re.MULTILINE)

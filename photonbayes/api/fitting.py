@@ -41,7 +41,7 @@ def fit(
 
     Args:
         image: A NumPy, xarray, Zarr or Dask array, a stack from `read`, or a path. NaN means missing.
-        axes: A letter from PTZCYX, or Q for unknown, for each axis. Images of 2 or 3 axes need none.
+        axes: A letter from PTZCHYX, or Q for unknown, for each axis. Images of 2 or 3 axes need none.
         effort: "fast", "normal" or "best".
         prior: By default `LocalPrior()`.
         camera: One `Camera`, or one for each channel. By default it is estimated from the image.

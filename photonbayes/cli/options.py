@@ -31,7 +31,7 @@ def section(title: str, place: int) -> Parameter:
 @dataclass(frozen=True, kw_only=True)
 class LayoutOptions:
     axes: str | None = None
-    """Letters from PTZCYX and Q, in place of those that the files give."""
+    """Letters from PTZCHYX and Q, in place of those that the files give."""
     shape: Numbers = None
     """Lengths of the stack axes, such as 100,5,2, to de-interleave the planes. One may be -1."""
     movie: Flag = False

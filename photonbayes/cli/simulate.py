@@ -26,7 +26,7 @@ class SceneOptions:
     truth: Path | None = None
     """Take the true rates from this image or stack, in place of a drawn scene."""
     axes: str | None = None
-    """Letters from PTZCYX, in place of those of the --truth file. A drawn stack is TYX, a volume ZYX."""
+    """Letters from PTZCHYX, in place of those of the --truth file. A drawn stack is TYX, a volume ZYX."""
     photons: float | None = None
     """The mean per pixel. By default 2 for a drawn scene, while the values of --truth stay as they are."""
 

@@ -31,7 +31,9 @@ class DenoiseWidget(QWidget):
         self._preview: list[Image] = []
 
         self.layer = ComboBox(label="Layer", choices=self._raw_layers)
-        self.axes = LineEdit(label="Axes", tooltip="T time, Z depth, C channel, P position, Q unknown, Y, X")
+        self.axes = LineEdit(
+            label="Axes", tooltip="T time, Z depth, C channel, H bins, P position, Q unknown, Y, X"
+        )
         self.effort = ComboBox(label="Effort", choices=get_args(Effort), value="normal")
         self.level = FloatSpinBox(label="Interval (%)", value=90, min=1, max=99.9, step=1)
         self.camera = FileEdit(label="Camera", tooltip="A file from photonbayes calibrate", filter="*.npz")

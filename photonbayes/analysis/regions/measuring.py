@@ -81,7 +81,7 @@ def measure(
     Args:
         image: Raw data: an array, a stack, or the path of a file or folder.
         regions: A label image, masks by name, Fiji ROIs, or the path of labels, of ROIs or of a folder.
-        axes: A letter from PTZCYX, or Q for unknown, for each axis of the image.
+        axes: A letter from PTZCHYX, or Q for unknown, for each axis of the image.
         background: The region whose rate is subtracted from the others.
         ratio: Two regions, to divide the first by the second.
         channel_ratio: Two channels, by name or number, to divide the first by the second in each region.

@@ -1,7 +1,6 @@
-"""OME-Zarr written by hand after its specification, and vendor formats written by the vendor's library."""
+"""OME-Zarr written by hand after its specification."""
 
 import pickle
-import sys
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -58,22 +57,21 @@ def test_plain_and_absurd_zarr_arrays(tmp_path, noise):
         pb.read(tmp_path / "b.zarr")
 
 
-@pytest.mark.parametrize("suffix", ["czi", "nd2", "lif"])
-def test_vendor_formats_name_their_install_command(tmp_path, monkeypatch, suffix):
-    monkeypatch.setitem(sys.modules, "bioio", None)
-    (tmp_path / f"a.{suffix}").write_bytes(b"data")
-    with pytest.raises(pb.PhotonBayesError, match=f"pip install bioio bioio-{suffix}"):
-        pb.read(tmp_path / f"a.{suffix}")
-
-
-def test_czi(tmp_path, noise):
-    pytest.importorskip("bioio_czi")
-    czi, values = pytest.importorskip("pylibCZIrw.czi"), noise(3, 2, 16, 24)
-    with czi.create_czi(str(tmp_path / "a.czi")) as file:
-        for t, frame in enumerate(values):
-            for c, plane in enumerate(frame):
-                file.write(plane[..., None], plane={"T": t, "C": c, "Z": 0})
-        file.write_metadata(channel_names={0: "a", 1: "b"}, scale_x=2e-7, scale_y=2e-7)
-    stack = pickle.loads(pickle.dumps(pb.read(tmp_path / "a.czi")))
-    assert (stack.axes, stack.channel_names, stack.pixel_size) == ("TCYX", ("a", "b"), pytest.approx(0.2))
-    assert_array_equal(stack[1:, :, 3:], values[1:, :, 3:])
+def test_ome_zarr_versions(tmp_path, noise):
+    zarr, values = pytest.importorskip("zarr"), noise(3, 6, 8)
+    axes = [{"name": "c", "type": "channel"}, *({"name": name, "unit": "micrometer"} for name in "yx")]
+    steps = [{"type": "scale", "scale": [1, 0.2, 0.2]}, {"type": "translation", "translation": [0, 5, 5]}]
+    sequence = {"type": "sequence", "transformations": steps, "output": {"name": "physical"}}
+    multiscale = {
+        "coordinateSystems": [{"name": "stage", "axes": axes[::-1]}, {"name": "physical", "axes": axes}]
+    }
+    multiscale["datasets"] = [{"path": "0", "coordinateTransformations": [sequence]}]
+    group = zarr.create_group(tmp_path / "a.zarr")
+    group.create_array("0", data=values)
+    group.attrs["ome"] = {"version": "0.6", "multiscales": [multiscale]}
+    assert (pb.read(tmp_path).axes, pb.read(tmp_path).pixel_size) == ("CYX", 0.2)
+    for version, cause in {"1.0": "OME-Zarr 1.0", "0.5": "names 0 of its 3 axes"}.items():
+        group.attrs["ome"] = {"version": version, "multiscales": [{"datasets": [{"path": "0"}]}]}
+        with pytest.raises(pb.PhotonBayesError, match=cause):
+            pb.read(tmp_path)
+    assert_array_equal(pb.read(tmp_path / "a.zarr/0", axes="CYX"), values)

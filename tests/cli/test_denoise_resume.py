@@ -21,7 +21,8 @@ COMMAND = ["denoise", "plate", "--prior", "patch", "--threads", "1", "-o"]
 
 # Runs the command, and at the sixth call of a method says so and waits for what the test does to it.
 PAUSED = """
-import pathlib, sys, time
+import pathlib, signal, sys, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits that it is ignored.
 from photonbayes.cli import main
 from photonbayes.io.maps import MapWriter
 owner, name = {"put": (MapWriter, "put"), "rename": (pathlib.Path, "replace")}[sys.argv[1]]

@@ -5,7 +5,7 @@ Below the engine everything has the four axes T, Z, Y, X, of length 1 where the 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -44,15 +44,18 @@ class Block:
     """Where the true count is only known to be at least the value. None if nowhere."""
     binary: bool = False
     """Whether the counts are 0 for no photon and 1 for at least one."""
+    exact: bool = True
+    """Whether the noise is known to follow Poisson's law, and not only in its mean and variance."""
+    mixed: bool = False
+    """Whether neighbours in the plane shared their noise, of which some may be left."""
+    dispersion: np.ndarray | None = None
+    """Each pixel's noise variance over its mean. None if that is 1 everywhere."""
 
     @classmethod
     def read(cls, volume: Volume, region: Region | None = None, halo: Halo = NO_HALO) -> Block:
         """The block around a region of a volume, by default the whole of it."""
         region = region or tuple(slice(0, length) for length in volume.shape)
-        outer = tuple(
-            slice(max(part.start - before, 0), min(part.stop + after, length))
-            for part, (before, after), length in zip(region, halo, volume.shape, strict=True)
-        )
+        outer = grown(region, halo, volume.shape)
         origin = tuple(part.start for part in outer)
         return cls(np.asarray(volume[outer]), within(region, outer), origin)
 
@@ -60,6 +63,28 @@ class Block:
     def region(self) -> Region:
         """Where the core lies in the volume."""
         return shifted(self.core, self.origin)
+
+    @property
+    def whole(self) -> Block:
+        """The block with its halo as a part of its core."""
+        return replace(self, core=tuple(slice(0, length) for length in self.values.shape))
+
+    def widened(self, margin: Halo) -> tuple[Block, Region]:
+        """The block with a margin added to its core, as far as the values go, and the old core within that."""
+        wider = grown(self.core, margin, self.values.shape)
+        return replace(self, core=wider), within(self.core, wider)
+
+    def every(self, steps: Shape, phase: Shape) -> Block:
+        """Every so many pixels along each axis, through the pixel of the core at `phase`."""
+        picks, core, origin = [], [], []
+        for part, offset, step, start in zip(self.core, phase, steps, self.origin, strict=True):
+            before, first = divmod(part.start + offset, step)
+            picks.append(slice(first, None, step))
+            core.append(slice(before, before + len(range(part.start + offset, part.stop, step))))
+            origin.append((start + first) // step)
+        values = np.ascontiguousarray(self.values[tuple(picks)])
+        saturated = None if self.saturated is None else self.saturated[tuple(picks)].copy()
+        return replace(self, values=values, core=tuple(core), origin=tuple(origin), saturated=saturated)
 
 
 @dataclass(frozen=True)
@@ -76,6 +101,30 @@ class Excerpt:
 
     def __getitem__(self, region: Region, /) -> np.ndarray:
         return self.values[shifted(region, [-start for start in self.origin])]
+
+
+def grown(region: Region, halo: Halo, shape: Shape) -> Region:
+    return tuple(
+        slice(max(part.start - before, 0), min(part.stop + after, length))
+        for part, (before, after), length in zip(region, halo, shape, strict=True)
+    )
+
+
+def around(region: Region, shape: Shape, limits: Region | None = None) -> Region:
+    """A region of this shape with the same middle, as far as it fits within the limits or the region itself."""
+    spans = []
+    for part, length, limit in zip(region, shape, limits or region, strict=True):
+        start = max(min((part.start + part.stop - int(length)) // 2, limit.stop - int(length)), limit.start)
+        spans.append(slice(start, min(start + int(length), limit.stop)))
+    return tuple(spans)
+
+
+def in_plane(rows: int, columns: int) -> Halo:
+    return (0, 0), (0, 0), (rows, rows), (columns, columns)
+
+
+def along(axis: int, before: int, after: int) -> Halo:
+    return tuple((before, after) if each == axis else (0, 0) for each in range(4))
 
 
 def shifted(region: Region, steps: list[int] | tuple[int, ...]) -> Region:
@@ -98,3 +147,7 @@ def with_halo(cell: Shape, shape: Shape, halo: Halo) -> Shape:
 
 def added(first: Halo, second: Halo) -> Halo:
     return tuple((a[0] + b[0], a[1] + b[1]) for a, b in zip(first, second, strict=True))
+
+
+def widest(first: Halo, second: Halo) -> Halo:
+    return tuple((max(a[0], b[0]), max(a[1], b[1])) for a, b in zip(first, second, strict=True))

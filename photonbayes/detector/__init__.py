@@ -1,11 +1,7 @@
 """Grey levels in, counts out, and back again.
 
-`fit_detector` finds one channel's `Detector`. A pipeline then reads each block with the detector's halo
-added to the prior's, and calls
-
-    detector.counts(block)                        # to fit a prior
-    detector.posterior(block, prior.posterior)    # the rate of each pixel of the core
-    detector.affine(block.region, units)          # value = scale * rate + shift
+`fit_detector` finds one channel's `Detector`: its camera, what holds no data, and the stages that make its
+noise that of counts.
 """
 
 from .calibration import calibrate

@@ -14,8 +14,8 @@ import numpy as np
 
 from ..errors import InputError
 from .camera import Camera, Setting
+from .clipping import find_saturation
 from .sample import check_values
-from .saturation import find_saturation
 
 _FEWEST_FOR_MAPS = 16
 

@@ -11,7 +11,7 @@ from .camera import Camera
 from .line import Scatter
 from .poisson import dispersion_fits, histogram_fits, spectrum_fits
 from .sample import Window, finite_values
-from .tiles import small_tiles
+from .squares import small_tiles
 
 _MOST_COUNTS = 1e7
 """Float32 holds no larger counts, and large floats are all whole numbers."""

@@ -11,9 +11,9 @@ import numpy as np
 from ..blocks import Block, Volume
 from .detector import Detector
 from .line import Scatter
-from .sample import sample_windows
+from .sample import pairs, sample_windows
 from .spectrum import in_tiles
-from .tiles import cut_tiles, small_tiles
+from .squares import cut_tiles, small_tiles
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,11 +46,9 @@ class NoiseCurve:
 def noise_curve(volumes: Sequence[Volume], detector: Detector) -> NoiseCurve:
     """Measure the curve on the same bounded sample as `fit_detector`."""
     windows = []
-    for window in sample_windows(volumes, detector.mask):
+    for window in pairs(sample_windows(volumes, detector.mask), detector.lag):
         origin = (0, 0, *(part.start for part in window.region[2:]))
-        counts = detector.with_mask(None).counts(
-            Block(window.values[None], window.region, origin), whiten=False
-        )
+        counts = detector.with_mask(None).counts(Block(window.values[None], window.region, origin))
         windows.append(replace(window, values=counts.values[0].astype(np.float64)))
         if counts.saturated is not None:
             windows[-1] = windows[-1].without(counts.saturated[0])

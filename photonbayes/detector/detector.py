@@ -2,61 +2,94 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
-from ..blocks import Block, Halo, Region, shifted
+from ..blocks import NO_HALO, Block, Halo, Region
 from ..errors import InputError
 from .camera import Camera, Setting
-from .fill import RUN, filled
-from .light import LIGHT_REACH, infer_keeping_light
+from .dispersion import Dispersion
+from .fill import Fill
+from .patterns import Pattern
+from .repeats import Repeats
 from .sample import check_values, mask_part
-from .shared import extra_halo, infer_whitened, whitened
+from .shared import Bins, Interleave, Whiten
+from .stages import Stage
 from .whitening import Whitening
-
-if TYPE_CHECKING:
-    from ..bayes.gamma import Gamma
 
 Units = Literal["input", "photons"]
 Provenance = Literal["counts", "estimated", "given", "calibrated"]
 
-_PLAIN = ("source", "gain_error", "fill", "defects", "grain", "copies", "pedestal")
+_PLAIN = ("source", "gain_error", "defects", "copies", "axis", "repeats", "lag", "bins", "floor", "history")
 
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """A camera as found in, or given for, one channel. The default takes values as counts."""
+    """The noise model of one channel. The default takes values as counts, and each further field adds a part."""
 
     camera: Camera = Camera()
     """If it is estimated, its gain includes any excess noise and its offset any read noise."""
     source: Provenance = "counts"
     gain_error: float | None = None
     """The standard error of an estimated gain."""
-    whitening: Whitening | None = None
-    fill: float | None = None
-    """The value of the borders that registration left."""
+    fills: tuple[Fill, ...] = ()
     defects: np.ndarray | None = None
     """A map of the frame, True at pixels that are hot, dead or too noisy."""
-    grain: float = 0.0
-    """The share of the estimated noise variance that may be the scene's. It widens the posterior."""
+    floor: tuple[float, float] | None = None
+    """The value at which read noise was cut off below, and the mean of what it stands for."""
+    axis: int = 0
+    """Whether the next two are about T (0) or Z (1)."""
+    repeats: bool = False
+    lag: int = 1
+    """How many planes apart the noise is no longer shared."""
+    patterns: tuple[Pattern, ...] = ()
+    whitening: Whitening | None = None
+    bins: int = 1
+    """The side of the bins that a safer model takes in place of whitening."""
     copies: float = 1.0
     """How many times over the image holds each photon of a given camera: about 4 for a demosaiced red."""
-    pedestal: bool = False
-    """Whether the zero lies so far below all values that the counts are mostly that distance."""
+    dispersion: Dispersion | None = None
+    history: str | None = None
+    """What seems to have been done to the image, if it is not raw."""
     mask: np.ndarray | None = None
     """The user's mask, with four axes that each have the volume's length or 1. True leaves a pixel out."""
 
     @property
+    def cleaning(self) -> list[Stage]:
+        """The stages that take out what is no light."""
+        return [*[Repeats(self.axis)] * self.repeats, *self.patterns]
+
+    @property
+    def evening(self) -> list[Stage]:
+        """The stages after which the noise is white, and its variance known."""
+        stride = self.bins if self.whitening is None else self.whitening.stride
+        steps = (*(self.lag if axis == self.axis else 1 for axis in (0, 1)), stride, stride)
+        whiten = Whiten(self.whitening) if self.whitening else Bins(self.bins) if self.bins > 1 else None
+        return [
+            each for each in (whiten, Interleave(steps) if max(steps) > 1 else None, self.dispersion) if each
+        ]
+
+    @property
+    def exact(self) -> bool:
+        """Whether the counts follow Poisson's law, or do so but for a camera's known read noise."""
+        plain = self.source != "estimated" and np.all(self.camera.excess_noise == 1)
+        return bool(plain and not self.patterns and not self.evening)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if self.history is None:
+            return ()
+        return (
+            f"The image is not raw: it seems to have been {self.history}. Its intervals may be too narrow.",
+        )
+
+    @property
     def halo(self) -> Halo:
-        """What `counts` and `posterior` need around a region, on top of the prior's halo."""
-        reach = np.full(2, 0 if self.fill is None else RUN - 1) + self.pedestal * LIGHT_REACH
-        if self.whitening is not None:
-            reach += extra_halo(self.whitening)
-        return ((0, 0), (0, 0), *((int(pixels), int(pixels)) for pixels in reach))
+        """What `counts` needs around a region."""
+        return self.fills[0].halo if self.fills else NO_HALO
 
     def with_mask(self, mask: np.ndarray | None) -> Self:
         """The same detector with another user's mask, which broadcasts against the axes T, Z, Y, X."""
@@ -72,47 +105,34 @@ class Detector:
         fits = self.defects is None or self.defects.shape == tuple(shape[2:])
         return masked if fits else replace(masked, defects=None)
 
-    def counts(self, block: Block, *, whiten: bool = True) -> Block:
-        """Counts, or values with white noise whose variance is their mean.
+    def counts(self, block: Block) -> Block:
+        """Stored values in the unit of one photon, with NaN where they hold no data."""
+        return self.read(block)[0]
 
-        The block keeps its shape and core, unless whitening halves it along Y and X (`whitening.stride`).
-        Without `whiten`, shared noise stays as it is: that is for sums, together with `sum_variance`.
-        """
-        stored = block.values
+    def read(self, block: Block) -> tuple[Block, np.ndarray | None]:
+        """The counts, and where the block is blank. That is None if it is nowhere."""
+        stored, outer = block.values, block.whole.region
         check_values(stored)
-        outer = shifted(tuple(slice(0, length) for length in stored.shape), block.origin)
-        values = _rescaled(stored, *self.affine(outer))
+        whole = stored if self.floor is None else np.where(stored == self.floor[0], self.floor[1], stored)
+        values = _rescaled(whole, *self.affine(outer))
+        left_out = [] if self.mask is None else [mask_part(self.mask, outer)]
+        if self.defects is not None and self.defects[outer[2:]].shape == stored.shape[2:]:
+            left_out.append(self.defects[outer[2:]])
+        blank = None
+        for found in filter(None, (fill.find(stored) for fill in self.fills)):
+            blank = found[0] if blank is None else blank | found[0]
+            left_out.append(found[1])
+        for pixels in left_out:
+            np.copyto(values, np.nan, where=pixels)
         if self.camera.binary and np.any((values < -0.01) | (values > 1.01)):
             raise InputError("The camera is binary, but the image has other values than its 0 and 1.")
-        for left_out in self._left_out(stored, outer):
-            np.copyto(values, np.nan, where=left_out)
         saturated = None
         if self.camera.saturation is not None and not self.camera.binary:
             saturated = (stored >= np.float64(self.camera.saturation)) & ~np.isnan(values)
             saturated = np.ascontiguousarray(saturated) if saturated.any() else None
-        counts = replace(block, values=values, saturated=saturated, binary=self.camera.binary)
-        return whitened(counts, self.whitening) if whiten and self.whitening is not None else counts
-
-    def posterior(self, block: Block, infer: Callable[[Block], Gamma]) -> Gamma:
-        """The rates of the core of a block of stored values, given a prior's `posterior` or `prior` method.
-
-        The block must have been read with the sum of this detector's halo and the prior's.
-        """
-
-        def widened(counts: Block) -> Gamma:
-            rates = infer(counts)
-            if not self.grain:
-                return rates
-            # Variance over mean is 1 / beta, and the two shares add like independent errors.
-            factor = 1 / np.sqrt(1 + (self.grain * rates.beta) ** 2)
-            return replace(rates, alpha=rates.alpha * factor, beta=rates.beta * factor)
-
-        def unshared(counts: Block) -> Gamma:
-            whitening = self.whitening
-            return widened(counts) if whitening is None else infer_whitened(counts, whitening, widened)
-
-        counts = self.counts(block, whiten=False)
-        return infer_keeping_light(counts, unshared) if self.pedestal else unshared(counts)
+        return replace(
+            block, values=values, saturated=saturated, binary=self.camera.binary, exact=self.exact
+        ), blank
 
     def affine(self, region: Region = (slice(None),) * 4, units: Units = "input") -> tuple[Setting, Setting]:
         """Scale and shift such that `value = scale * rate + shift`: numbers, or maps of the region's Y, X."""
@@ -131,6 +151,11 @@ class Detector:
         scale, shift = self.copies * excess**2, -self._read_variance / excess**2
         return (scale, shift) if units == "photons" else (gain * scale, gain * shift + offset)
 
+    @property
+    def sharing(self) -> float:
+        """How much more a sum over many pixels of a plane varies than those pixels suggest."""
+        return 1.0 if self.whitening is None else 1 / self.whitening.summary()["pixel_variance"]
+
     def sum_variance(self, pixels: np.ndarray) -> float:
         """Variance over mean of the sum of unwhitened counts over a 2-D mask: 1 unless noise is shared."""
         return 1.0 if self.whitening is None else self.whitening.sum_variance(pixels)
@@ -145,7 +170,14 @@ class Detector:
         return summary | {
             "shared_noise": None if self.whitening is None else self.whitening.summary(),
             "copies": self.copies,
-            "fill": self.fill,
+            "fill": next((fill.value for fill in self.fills if fill.seen), None),
+            "clipped_below_at": self.floor and self.floor[0],
+            "not_raw": self.history,
+            "bins": self.bins,
+            "repeated_planes": self.repeats,
+            "planes_that_share_noise": self.lag,
+            "patterns": [pattern.kind for pattern in self.patterns],
+            "variance_depends_on": [] if self.dispersion is None else self.dispersion.summary(),
             "defects": 0 if self.defects is None else int(self.defects.sum()),
         }
 
@@ -162,23 +194,39 @@ class Detector:
             parts += ["excess noise {excess_noise:.3g}"] * (found["excess_noise"] != 1)
         parts += ["medians of maps"] * found["maps"] + ["binary"] * found["binary"]
         parts += ["saturates at {saturation:.6g}"] * (found["saturation"] is not None)
-        parts += ["borders filled with {fill:.6g}"] * (found["fill"] is not None)
+        parts += ["no data where it is {fill:.6g}"] * (found["fill"] is not None)
         parts += ["{defects} defective pixels"] * bool(found["defects"])
+        parts += ["repeated planes"] * self.repeats + [f"noise shared by {self.lag} planes"] * (self.lag > 1)
+        parts += [
+            kind if kind == "ripple" else f"offsets of {kind}" for kind in dict.fromkeys(found["patterns"])
+        ]
+        if depends := found["variance_depends_on"]:
+            parts.append(f"a gain that depends on {' and '.join(depends)}")
         if shared := found["shared_noise"]:
             parts.append("shared noise (Y {correlation_y:.2f}, X {correlation_x:.2f})".format_map(shared))
         return ", ".join(parts).format_map(found)
 
     def state(self) -> dict[str, Any]:
         """A flat dictionary of arrays and JSON values for `from_state`. The user's mask is not part of it."""
-        cepstrum = None if self.whitening is None else self.whitening.cepstrum
-        own = {name: getattr(self, name) for name in _PLAIN}
-        return {**self.camera.state(), **own, "cepstrum": cepstrum}
+        return {
+            **self.camera.state(),
+            **{name: getattr(self, name) for name in _PLAIN},
+            "cepstrum": None if self.whitening is None else self.whitening.cepstrum,
+            "fills": list(map(asdict, self.fills)),
+            "patterns": list(map(asdict, self.patterns)),
+            "dispersion": self.dispersion and asdict(self.dispersion),
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        camera = Camera(**{name: state[name] for name in Camera().state()})
-        whitening = None if state["cepstrum"] is None else Whitening(np.asarray(state["cepstrum"]))
-        return cls(camera, whitening=whitening, **{name: state[name] for name in _PLAIN})
+        return cls(
+            Camera(**{name: state[name] for name in Camera().state()}),
+            **{name: state[name] for name in _PLAIN},
+            whitening=None if state["cepstrum"] is None else Whitening(np.asarray(state["cepstrum"])),
+            fills=tuple(Fill(**each) for each in state["fills"]),
+            patterns=tuple(Pattern(**each) for each in state["patterns"]),
+            dispersion=state["dispersion"] and Dispersion(**state["dispersion"]),
+        )
 
     @cached_property
     def _read_variance(self) -> float:
@@ -188,12 +236,6 @@ class Detector:
             ~self.defects if variance.ndim and self.defects is not None and not self.defects.all() else True
         )
         return float(np.mean(variance, where=usable))
-
-    def _left_out(self, stored: np.ndarray, outer: Region) -> list[np.ndarray]:
-        masks = [] if self.mask is None else [mask_part(self.mask, outer)]
-        if self.defects is not None and self.defects[outer[2:]].shape == stored.shape[2:]:
-            masks.append(self.defects[outer[2:]])
-        return masks if self.fill is None else [*masks, filled(stored, self.fill)]
 
 
 def _rescaled(stored: np.ndarray, scale: Setting, shift: Setting) -> np.ndarray:

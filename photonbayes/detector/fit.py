@@ -7,33 +7,42 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..blocks import Volume
+from ..blocks import Block, Volume
 from ..errors import InputError
 from .camera import Camera
+from .clipping import find_floor, find_saturation
 from .counting import scaled_counts, true_counts
 from .detector import Detector
-from .fill import filled, find_fill
+from .dispersion import Dispersion, fit_dispersion
+from .fill import find_fills
+from .history import processing
 from .line import Scatter
 from .noise import estimate_noise
-from .sample import Window, finite_values, sample_windows
-from .saturation import find_saturation
+from .patterns import find_patterns
+from .repeats import without_repeats
+from .sample import Window, finite_values, pairs, sample_windows, stack_axis
+from .shared import find_lag
+from .squares import darkest_spots, small_tiles
+from .stages import passed_through
 from .stuck import find_stuck
-from .tiles import darkest_spots, small_tiles
 from .whitening import Whitening
 
-_GRAIN_IN_FRAMES = 0.04
-"""About this share of the noise that is found in a single frame of a real scene is the scene's own grain."""
-_GRAIN_IN_STACKS = 0.005
-"""Differences between planes are free of grain that stays, which leaves the error of the estimate."""
+BINS = 3
+_PLANES = 4
+"""How many planes on either side the parts of the noise model draw on."""
 
 
 def fit_detector(
-    volumes: Sequence[Volume], camera: Camera | None = None, mask: np.ndarray | None = None
+    volumes: Sequence[Volume],
+    camera: Camera | None = None,
+    mask: np.ndarray | None = None,
+    *,
+    causal: bool = False,
 ) -> Detector:
     """The detector of one channel. `mask` broadcasts against each volume, and True leaves a pixel out.
 
-    Without a camera one is estimated. With one, only saturation, defects, fill and shared noise are looked
-    for, and with the plain `Camera()` nothing is.
+    Without a camera one is estimated. With one, only what it does not say is looked for, and with the plain
+    `Camera()` nothing is. A `causal` detector draws on no later plane.
     """
     if camera is not None and not isinstance(camera, Camera):
         raise InputError(f"camera must be a Camera or None, not {camera!r}. `Camera.load` reads a file.")
@@ -42,51 +51,59 @@ def fit_detector(
         detector = detector.for_volume(shape, mask)
     if camera is not None and (camera == Camera() or camera.binary):
         return detector
-    windows = sample_windows(volumes, detector.mask)
-    found = _examine(windows, detector if camera else None)
-    stuck = (
-        None
-        if found.camera.binary
-        else find_stuck(volumes, float(np.median(found.affine()[0])), detector.mask)
-    )
-    if stuck is not None:
+    windows, axis = sample_windows(volumes, detector.mask), stack_axis(volumes)
+    planes = (axis, _PLANES, 0 if causal else _PLANES)
+    found = _examine(windows, detector if camera else None, planes)
+    gain = float(np.median(found.affine()[0]))
+    if not found.camera.binary and (stuck := find_stuck(volumes, gain, detector.mask)) is not None:
         windows = [window.without(stuck[window.region[2:]]) for window in windows]
-        found = _examine(windows, detector if camera else None)
+        found = _examine(windows, detector if camera else None, planes)
         found = replace(found, defects=stuck if found.defects is None else stuck | found.defects)
     return replace(found, mask=detector.mask)
 
 
-def _examine(windows: Sequence[Window], given: Detector | None) -> Detector:
-    values = finite_values(windows)
+def _examine(windows: Sequence[Window], given: Detector | None, planes: tuple[int, int, int]) -> Detector:
+    """First what holds no data is set aside. Then each part of the noise is looked for in what the last left."""
     saturation = given.camera.saturation if given else None
     if saturation is None:
-        saturation = find_saturation(values)
+        saturation = find_saturation(finite_values(windows))
     if saturation is not None:
         windows = [window.without(window.values >= saturation) for window in windows]
-        values = values[values < saturation]
-    camera = None if given else true_counts(windows, values)
-    if camera is not None:
-        # Zeros at the edge are darkness as likely as fill, unless they come and go.
-        fill = None if camera.binary else find_fill(windows, moving=True)
-        return Detector(replace(camera, saturation=saturation), fill=fill)
-    fill = find_fill(windows)
-    unfilled = (
-        windows if fill is None else [window.without(filled(window.values, fill)) for window in windows]
-    )
-    found = _complete(unfilled, given) if given else _estimate(unfilled)
-    noiseless = found.source != "estimated" and not np.any(found.camera.read_noise)
-    if noiseless and fill is not None and np.all(found.camera.offset <= fill):
-        fill = find_fill(windows, moving=True)
+    fills, filled = find_fills(windows)
+    windows = without_repeats(filled)
+    repeats = any(len(a.values) < len(b.values) for a, b in zip(windows, filled, strict=True))
+    lag, values = find_lag(windows), finite_values(windows)
+    base = replace(given or Detector(), fills=fills, axis=planes[0], repeats=repeats, lag=lag)
+    apart = pairs(windows, lag)
+    camera = None if given else true_counts(apart, values) or scaled_counts(apart, values)
+    found = camera and _counted(windows, replace(base, camera=camera), planes)
+    if not found:
+        if floor := find_floor(windows, values):
+            windows = [replace(w, values=np.where(w.values == floor[0], floor[1], w.values)) for w in windows]
+            base = replace(base, floor=floor)
+        patterns, windows = find_patterns(windows, planes) if values.size else ([], windows)
+        found = (_completed if given else _estimated)(pairs(windows, lag), base)
+        found = found if given else _dispersed(windows, found, planes)
+        found = replace(found, history=processing(windows, found.whitening) if values.size else None)
+        unit = float(np.median(found.affine()[0]))
+        found = replace(found, patterns=tuple(replace(p, variance=p.variance / unit**2) for p in patterns))
     if saturation is not None and saturation > np.median(found.camera.offset):
         found = replace(found, camera=replace(found.camera, saturation=saturation))
-    return replace(found, fill=fill)
+    return found
 
 
-def _estimate(windows: Sequence[Window]) -> Detector:
+def _counted(windows: Sequence[Window], found: Detector, planes: tuple[int, int, int]) -> Detector | None:
+    """Values that look like counts are counts, unless their residuals say otherwise."""
+    # Zeros are darkness wherever they were not seen to be something else.
+    found = replace(found, fills=tuple(fill for fill in found.fills if fill.seen))
+    if found.camera.binary:
+        return replace(found, lag=1)
+    gain, dispersion = fit_dispersion(_white(windows, found), planes, counted=True)
+    return found if dispersion is None and gain == 1 else None
+
+
+def _estimated(windows: Sequence[Window], base: Detector) -> Detector:
     values = finite_values(windows)
-    camera = scaled_counts(windows, values)
-    if camera is not None:
-        return Detector(camera)
     line, cepstrum = estimate_noise(windows)
     # Where there is next to no noise, keep the counts within what float32 resolves.
     line = replace(line, gain=max(line.gain, float(values.max() - line.zero) / 1e7))
@@ -94,16 +111,31 @@ def _estimate(windows: Sequence[Window]) -> Detector:
     # No rate reaches below the zero, so it must lie under all that is dark. Too low costs far less.
     room = 2 * max(line.zero - darkest_spots(windows), 0)
     if whitening is not None and whitening.summary()["pixel_variance"] < 0.7:
-        planes = ((window.values[None, :1] - line.zero) / line.gain for window in windows)
+        planes = ((window.values[None, :1] - line.zero) / line.gain for window in windows[:16])
         room = max(room, line.gain * max(map(whitening.undershoot, planes)))
-    paired = 2 * sum(len(window.values) > 1 for window in windows) > len(windows)
-    grain = _GRAIN_IN_STACKS if paired else _GRAIN_IN_FRAMES
     camera = Camera(line.gain, line.zero - room)
-    pedestal = bool(values.min() - camera.offset > 3 * (values.mean() - values.min()))
-    return Detector(camera, "estimated", line.gain_error, whitening, grain=grain, pedestal=pedestal)
+    return replace(base, camera=camera, source="estimated", gain_error=line.gain_error, whitening=whitening)
 
 
-def _complete(windows: Sequence[Window], given: Detector) -> Detector:
+def _dispersed(windows: Sequence[Window], found: Detector, planes: tuple[int, int, int]) -> Detector:
+    gain, dispersion = fit_dispersion(_white(windows, found), planes, counted=False)
+    return replace(found, camera=replace(found.camera, gain=gain * found.camera.gain), dispersion=dispersion)
+
+
+def binned(volumes: Sequence[Volume], detector: Detector, planes: tuple[int, int, int]) -> Detector:
+    """The safer detector that takes bins of pixels in place of undoing the noise that they share."""
+    known = [w.without(np.isnan(detector.counts(w.block(0)).values[:, 0])) for w in sample_windows(volumes)]
+    found = replace(detector, whitening=None, dispersion=None, bins=BINS)
+    gain, dispersion = fit_dispersion(_white(without_repeats(known), found), planes, counted=False)
+    return replace(found, dispersion=(dispersion or Dispersion([0.0], [1.0], False, planes)).scaled(gain))
+
+
+def _white(windows: Sequence[Window], found: Detector) -> list[Block]:
+    plain = Detector(found.camera)
+    return [b for w in windows for b in passed_through(found.evening, plain.counts(w.block(found.axis)))]
+
+
+def _completed(windows: Sequence[Window], given: Detector) -> Detector:
     """Add what a given camera does not say: shared noise, and which pixels are too noisy to use."""
     counts = []
     for window in windows:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .tiles import Tiles
+from .squares import Tiles
 
 _ROUNDS = 5
 _MOST_COUNTS = 1e4
@@ -90,7 +90,7 @@ def fit_line(scatter: Scatter, flat: np.ndarray) -> Line:
         lever = weights * (mean - centre)
         spread = max(lever @ (mean - centre), 1e-12 * level)
         slope = lever @ variance / spread
-        error = np.linalg.norm(lever * (variance - level - slope * (mean - centre))) / spread
+        error = np.linalg.norm(lever / spread * (variance - level - slope * (mean - centre)))
         if len(mean) < 4:
             slope, error = 0, np.sqrt(level) / 4
         darkest = _darkest(scatter, flat)

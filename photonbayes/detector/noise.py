@@ -11,7 +11,7 @@ from .power import Power
 from .rounding import unrounded
 from .sample import Window, finite_values
 from .spectrum import fit_cepstrum, in_tiles, shared_axes
-from .tiles import Tiles, cut_tiles, small_tiles
+from .squares import Tiles, cut_tiles, small_tiles
 
 _SIDE = 16
 _FEWEST_TILES = 36

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from .line import Scatter
-from .tiles import Tiles
+from .squares import Tiles
 
 _GROUPS = np.array([0.1, 0.3, 0.5, 0.7, 0.85, 0.95])
 _TOLERANCE = 1.13

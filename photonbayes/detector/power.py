@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .line import Line
-from .tiles import Tiles
+from .squares import Tiles
 
 FINE = 0.35
 """Cycles per pixel from which an image that is limited by its photons shows little but noise."""
@@ -81,10 +81,14 @@ class Power:
         plateau = _SLOPE * noise[seen & (rings <= rings[seen].min())].mean()
         return np.where(seen, noise, plateau), np.where(seen, error, 0.15 * rings[seen].min())
 
+    def band(self, frequency: float) -> float:
+        """The quiet tiles' power around a radial frequency."""
+        return float(self.quiet[np.abs(self.radius - frequency) < 0.03].mean())
+
     @property
     def all_scene(self) -> bool:
         """Whether the power falls steeply all the way, as a bright scene's does. Noise levels off."""
-        low, middle, high = (self.quiet[np.abs(self.radius - f) < 0.03].mean() for f in (0.07, 0.16, 0.34))
+        low, middle, high = map(self.band, (0.07, 0.16, 0.34))
         return bool(low > 4 * middle and middle > 20 * high)
 
     @staticmethod

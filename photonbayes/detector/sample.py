@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..blocks import Region, Volume
+from ..blocks import Block, Region, Volume
 from ..errors import InputError
+from ..sampling import scattered_cells
 
 PIXELS = 2**20
-_SIDE = 1024
-_SIDE_AMONG_MANY = 256
+_SIDE, _SIDE_AMONG_MANY, _SIDE_IN_STACKS = 1024, 256, 96
+_PLANES = 12
 _MOST_WINDOWS = 128
 
 
 @dataclass(frozen=True)
 class Window:
-    """A part of one plane, and the same part of the next plane if there is one."""
+    """A part of some planes that follow each other."""
 
     values: np.ndarray
     """Float64 with the axes plane, Y, X. NaN marks what is left out."""
@@ -27,18 +28,45 @@ class Window:
     def without(self, pixels: np.ndarray) -> Window:
         return Window(np.where(pixels, np.nan, self.values), self.region)
 
+    def block(self, axis: int) -> Block:
+        """With the planes along T (0) or Z (1)."""
+        origin = (0, 0, *(part.start for part in self.region[2:]))
+        return replace(Block.read(np.expand_dims(self.values, 1 - axis)), origin=origin)
+
+
+def stack_axis(volumes: Sequence[Volume]) -> int:
+    """The axis along which planes are compared: T if there is one."""
+    return 0 if any(volume.shape[0] > 1 for volume in volumes) else 1
+
 
 def sample_windows(volumes: Sequence[Volume], mask: np.ndarray | None = None) -> list[Window]:
     """Windows spread over all volumes, planes and parts of the frame: about `PIXELS` pixels in all."""
+    axis, shapes = stack_axis(volumes), np.array([volume.shape for volume in volumes], np.int64)
+    planes, width = shapes[:, axis].max(), max(shapes[:, 3].max(), 1)
+    side = _SIDE
+    if shapes.prod(1).sum() > PIXELS:
+        planes = min(planes, _PLANES)
+        side = max(_SIDE_AMONG_MANY // np.sqrt(planes), _SIDE_IN_STACKS)
+    cell = (*np.roll([planes, 1], axis), side * side // min(width, side), min(width, side))
     windows: list[Window] = []
     pixels = 0
-    for volume, region in _places(volumes):
-        values = read(volume, region, mask)
+    for number, region in scattered_cells(volumes, cell):
+        values = read(volumes[number], region, mask)
         windows.append(Window(values.reshape(-1, *values.shape[-2:]), region))
         pixels += values.size
         if pixels >= PIXELS or len(windows) == _MOST_WINDOWS:
             break
     return windows
+
+
+def pairs(windows: Sequence[Window], lag: int) -> list[Window]:
+    """The windows as pairs of planes that are `lag` apart, or as single planes where they are too short."""
+    return [
+        replace(window, values=window.values[first : first + lag + 1 : lag])
+        for window in windows
+        for first in range(max(len(window.values) - lag, 1))
+        if first // lag % 2 == 0
+    ]
 
 
 def read(volume: Volume, region: Region, mask: np.ndarray | None = None) -> np.ndarray:
@@ -49,6 +77,13 @@ def read(volume: Volume, region: Region, mask: np.ndarray | None = None) -> np.n
     if mask is not None:
         np.copyto(values, np.nan, where=mask_part(mask, region))
     return values
+
+
+def standard(values: np.ndarray) -> tuple[float, float]:
+    """A centre and a unit in which float32 resolves these values."""
+    some = values.ravel()[:: values.size // 4096 + 1]
+    some = some[~np.isnan(some)]
+    return (float(some.mean()), float(some.std()) or 1.0) if some.size else (0.0, 1.0)
 
 
 def check_values(values: np.ndarray) -> None:
@@ -66,32 +101,3 @@ def mask_part(mask: np.ndarray, region: Region) -> np.ndarray:
 def finite_values(windows: Sequence[Window]) -> np.ndarray:
     values = np.concatenate([window.values.ravel() for window in windows])
     return values[~np.isnan(values)] if np.isnan(values.sum()) else values
-
-
-def scattered(count: int) -> Iterator[int]:
-    """Each number below `count` once, in an order of which every beginning is evenly spread."""
-    step = round(0.618034 * count)
-    while np.gcd(step, count) != 1:
-        step += 1
-    return ((count // 2 + index * step) % count for index in range(count))
-
-
-def _places(volumes: Sequence[Volume]) -> Iterator[tuple[Volume, Region]]:
-    shapes = np.array([volume.shape for volume in volumes], np.int64).reshape(-1, 4)
-    side = _SIDE if shapes.prod(1).sum() <= PIXELS else _SIDE_AMONG_MANY
-    steps = np.ones_like(shapes)
-    steps[np.arange(len(shapes)), np.where(shapes[:, 0] > 1, 0, 1)] = 2
-    steps[:, 3] = np.minimum(shapes[:, 3], side)
-    steps[:, 2] = side * side // np.maximum(steps[:, 3], 1)
-    # The last window of a frame's row or column takes the remainder, so that the edges are seen.
-    grids = np.maximum(np.rint(shapes / np.maximum(steps, 1)), 1).astype(np.int64)
-    grids[:, :2] = np.maximum(shapes[:, :2] // steps[:, :2], 1)
-    sizes = grids.prod(1) * (shapes.prod(1) > 0)
-    ends = np.cumsum(sizes)
-    for place in scattered(int(sizes.sum())):
-        which = int(np.searchsorted(ends, place, "right"))
-        cell = np.unravel_index(place - (ends[which] - sizes[which]), grids[which])
-        starts = np.array(cell) * steps[which]
-        stops = np.minimum(starts + steps[which], shapes[which])
-        stops[2:] = np.where(np.array(cell[2:]) == grids[which, 2:] - 1, shapes[which, 2:], stops[2:])
-        yield volumes[which], tuple(map(slice, starts.tolist(), stops.tolist()))

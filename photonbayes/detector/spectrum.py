@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from .power import FINE, Power
-from .tiles import Tiles, cosine_basis
+from .squares import Tiles, cosine_basis
 
 Frequencies = np.ndarray | tuple[np.ndarray, np.ndarray]
 
@@ -20,6 +20,8 @@ _LAGS = 7
 _GRID = (np.arange(24) + 0.5) / 48
 _DEEPEST = 0.02
 """Dips below this share of the peak are not followed closely, as whitening does not restore them."""
+_HOLLOW = 30
+"""No optics empties the finest detail of the quiet tiles so, as long as there is noise. Interpolation does."""
 
 
 def evaluate(cepstrum: np.ndarray, frequencies: Frequencies) -> np.ndarray:
@@ -32,6 +34,8 @@ def shared_axes(tiles: Tiles, power: Power) -> tuple[bool, bool]:
     """Whether neighbours along Y, and along X, share noise. Only the finest detail is heard."""
     if power.all_scene:
         return False, False
+    if power.band(0.2) > _HOLLOW * power.band(0.45):
+        return True, True
     noise, error = power.noise()
     fine = (tiles.radius >= FINE) & _oblique(tiles)
     design = np.column_stack([np.ones(tiles.pixels), *(2 * np.cos(2 * np.pi * tiles.frequencies))])[fine]

@@ -12,7 +12,8 @@ from itertools import islice
 import numpy as np
 
 from ..blocks import Volume
-from .sample import read, scattered
+from ..sampling import scattered_cells
+from .sample import read
 
 _FEWEST_PLANES = 6
 _MOST_PLANES = 32
@@ -23,18 +24,18 @@ _NEAR = np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x])
 def find_stuck(volumes: Sequence[Volume], gain: float, mask: np.ndarray | None = None) -> np.ndarray | None:
     """A map of the defects, or None if there are none or the planes are too few or differ in shape."""
     frames = {tuple(volume.shape[2:]) for volume in volumes}
-    ends = np.cumsum([volume.shape[0] * volume.shape[1] for volume in volumes])
     height, width = frames.pop()
-    planes = min(ends[-1], _MOST_PLANES, _MOST_PIXELS // (height * width))
+    planes = min(
+        sum(volume.shape[0] * volume.shape[1] for volume in volumes),
+        _MOST_PLANES,
+        _MOST_PIXELS // (height * width),
+    )
     if frames or planes < _FEWEST_PLANES or min(height, width) < 5:
         return None
     first, total, squares = np.zeros((3, height, width), np.float32)
     seen = 0
-    for place in sorted(islice(scattered(int(ends[-1])), planes)):
-        which = int(np.searchsorted(ends, place, "right"))
-        t, z = divmod(place - (int(ends[which - 1]) if which else 0), volumes[which].shape[1])
-        region = (slice(t, t + 1), slice(z, z + 1), slice(0, height), slice(0, width))
-        plane = read(volumes[which], region, mask)[0, 0] / gain
+    for number, region in sorted(islice(scattered_cells(volumes, (1, 1, height, width)), planes), key=str):
+        plane = read(volumes[number], region, mask)[0, 0] / gain
         if plane.min() == plane.max():
             continue
         if not seen:

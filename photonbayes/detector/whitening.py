@@ -23,10 +23,10 @@ _PATTERN = 384
 _RADIUS = 8
 _WEAKEST = 0.12
 """The share of the noise's power at which half of a frequency is restored and half is topped up."""
-_SLOPE = 0.1
-_OVERSAMPLED = 0.15
-"""An image is halved if the upper half of each axis's frequencies has less of the noise than this. Linear
-interpolation leaves at least 0.18 there, and demosaicing 0.08 to 0.13."""
+_SLOPE = 0.2
+_OVERSAMPLED = {2: 0.15, 3: 0.2}
+"""A stride is taken if the frequencies that it drops along each axis have less of the noise than this. At a
+stride of 2, a shift by linear interpolation leaves at least 0.18 there, and demosaicing 0.08 to 0.13."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +36,15 @@ class Whitening:
 
     @cached_property
     def stride(self) -> int:
-        """2 if only every second pixel along Y and X brings news, else 1."""
-        upper = [self._spectrum * np.heaviside(np.abs(f) - 0.25, 0.5) for f in _frequencies(_GRID)]
-        return 2 if max(map(np.sum, upper)) < _OVERSAMPLED * self._spectrum.sum() else 1
+        """Only every so many pixels along Y and X bring news."""
+
+        def beyond(stride: int) -> float:
+            upper = (
+                self._spectrum * np.heaviside(np.abs(f) - 0.5 / stride, 0.5) for f in _frequencies(_GRID)
+            )
+            return max(map(np.sum, upper)) / self._spectrum.sum()
+
+        return max([1, *(stride for stride, most in _OVERSAMPLED.items() if beyond(stride) < most)])
 
     @property
     def reach(self) -> tuple[int, int]:
@@ -69,9 +75,7 @@ class Whitening:
         """Counts whose noise is white, with a variance equal to their mean. NaN stays where it was."""
         missing = np.isnan(counts)
         if missing.any():
-            counts = np.where(missing, 0, counts)
-            area = np.maximum(box_mean(~missing, self._smoothing), 1e-6)
-            counts = np.where(missing, box_mean(counts, self._smoothing) / area, counts)
+            counts = np.where(missing, box_mean(counts, self._smoothing), counts)
         white = correlate(counts, self._forward)
         if self._pattern is not None:
             level = np.maximum(box_mean(counts, 2), 0)
@@ -104,8 +108,10 @@ class Whitening:
     @cached_property
     def _band(self) -> np.ndarray:
         """The frequencies that the stride leaves, with a slope whose aliases make the power flat again."""
-        rows, columns = (np.clip((np.abs(f) - 0.25) / _SLOPE + 0.5, 0, 1) for f in _frequencies(_GRID))
-        return (np.cos(np.pi / 2 * rows) * np.cos(np.pi / 2 * columns)) ** (self.stride - 1)
+        rows, columns = (
+            np.clip((np.abs(f) * self.stride - 0.5) / _SLOPE + 0.5, 0, 1) for f in _frequencies(_GRID)
+        )
+        return (np.cos(np.pi / 2 * rows) * np.cos(np.pi / 2 * columns)) ** (self.stride > 1)
 
     @cached_property
     def _forward(self) -> np.ndarray:

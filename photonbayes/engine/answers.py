@@ -13,7 +13,7 @@ from ..axes import Roles
 from ..blocks import Region, region_shape
 from ..io.stack import Stack
 from ..io.volumes import StackVolume
-from ..model.channel import ChannelModel, Stage
+from ..model.channel import ChannelModel, Moment
 from ..progress import Meter, Progress
 from ..threads import parallel_map
 from .cache import Cache, CachedVolume, plane_cache
@@ -31,7 +31,7 @@ class Answers:
     """All that the model sees."""
     view: Stack
     """The part of it that maps are made of."""
-    stage: Stage = "posterior"
+    stage: Moment = "posterior"
     caches: tuple[Cache, ...] = field(default_factory=lambda: (Cache(),))
     """The blocks of this view, then those of each view that it is a part of."""
     planes: Cache | None = None

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..errors import InputError
 from ..io.stack import Stack
 from ..io.volumes import StackVolume
-from ..model.sampling import Part
+from ..sampling import Part
 from .cache import CachedVolume, plane_cache
 from .memory import compact
 

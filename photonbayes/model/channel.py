@@ -1,31 +1,30 @@
-"""The model of one channel: the step that every block takes, whoever asks for it."""
+"""The model of one channel: the one way from stored values to gammas, whoever asks."""
 
 from __future__ import annotations
 
-import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from ..blocks import Block, Excerpt, Halo, Region, Shape, Volume, added, within
+from ..bayes.gamma import Gamma
+from ..blocks import Block, Halo, Region, Shape, Volume, added, within
 from ..detector import Detector, Units
 from ..detector.camera import Setting
-from .sampling import Part
-from .steps import CELL, whole_cells, with_own_light
+from ..detector.stages import Stage, Unclip, chained, total_halo
+from ..priors.base import FittedPrior
+from ..priors.local import FittedLocalPrior
+from ..priors.patch import FittedPatchPrior
+from ..sampling import Part
+from .calm import Calm
+from .light import CELL, Light, whole_cells
+from .suiting import unsuited
 
-if TYPE_CHECKING:
-    from ..bayes.gamma import Gamma
-    from ..priors.base import FittedPrior
+Moment = Literal["prior", "posterior"]
+"""Before or after a pixel's own count is seen."""
 
-Stage = Literal["prior", "posterior"]
-
-
-_PRIORS = {
-    "local": "photonbayes.priors.local:FittedLocalPrior",
-    "patch": "photonbayes.priors.patch:FittedPatchPrior",
-}
+_PRIORS: dict[str, Any] = {kind.kind: kind for kind in (FittedLocalPrior, FittedPatchPrior)}
 
 
 @dataclass(frozen=True)
@@ -41,56 +40,87 @@ class Answer:
 class ChannelModel:
     detector: Detector
     prior: FittedPrior
+    notes: tuple[str, ...] = ()
+    """What the user must be told about this fit, each in one plain line."""
+    widening: float = 1.0
+    """The factor on the variances that a step down to a safer model called for."""
+
+    def stages(self, moment: Moment = "posterior") -> list[Stage]:
+        """What lies between the detector's counts and the prior, from the outside in."""
+        detector = self.detector
+        if not isinstance(self.prior, FittedLocalPrior):
+            return [*detector.cleaning, *detector.evening]
+        light = Light(any(map(any, self.prior.halo[:2])), detector.sharing)
+        calm = [] if detector.exact else [Calm(self.prior.likelihood.power)]
+        finish = [light, *calm] if moment == "posterior" else []
+        return [Unclip(), *detector.cleaning, *finish, *detector.evening]
 
     @property
     def halo(self) -> Halo:
-        return added(self.detector.halo, self.prior.halo)
+        return added(self.detector.halo, total_halo(self.stages(), self.prior.halo))
 
     @property
     def cell(self) -> int:
-        """Blocks whose edges in the plane lie on multiples of this cost the least."""
-        return CELL if self.prior.smooths_steps else 16
+        """Blocks are computed in whole cells of this side, and must be cut along their edges."""
+        return 16 if self.prior.exact else CELL
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What the user must be told about this fit, each in one plain line."""
-        return ()
+    def answer(self, volume: Volume, region: Region, mask: np.ndarray | None, moment: Moment) -> Answer:
+        cells = region if self.prior.exact else whole_cells(region, volume.shape)
+        stored, inside = Block.read(volume, cells, self.halo), within(region, cells)
+        counts, blank = self.detector.for_volume(volume.shape, mask).read(stored)
+        rates = chained(self.stages(moment), getattr(self.prior, moment))(counts)
+        rates = rates if cells == region else rates[inside]
+        if self.widening != 1:
+            rates = Gamma(*(np.divide(each, np.float32(self.widening)) for each in (rates.alpha, rates.beta)))
+        if blank is None or not (blank := blank[stored.core][inside]).any():
+            return Answer(rates)
+        return Answer(rates, np.where(blank, stored.values[stored.core][inside], np.nan))
 
     def affine(self, frame: Shape, units: Units) -> tuple[Setting, Setting]:
         """`value = scale * rate + shift` for frames of this shape, as numbers or as maps of a frame."""
         self.detector.camera.check_frame(frame)
         return self.detector.affine(units=units)
 
+    def suits(self, parts: Sequence[Part]) -> str | None:
+        """None if the model serves this data about as well as a fit of its own would, or else why not."""
+        return unsuited(self.detector, self.prior, parts)
+
     def summary(self) -> dict[str, Any]:
         """What was fitted, in plain JSON values."""
         prior = {"kind": self.prior.kind} | self.prior.summary()
-        return {"detector": self.detector.summary(), "prior": prior, "notes": list(self.notes)}
+        return {
+            "detector": self.detector.summary(),
+            "prior": prior,
+            "notes": list(self.notes),
+            "widening": self.widening,
+        }
 
     def state(self) -> dict[str, Any]:
         """The prior's kind, and flat dictionaries of arrays and JSON values, for `from_state`."""
-        return {"kind": self.prior.kind, "detector": self.detector.state(), "prior": self.prior.state()}
+        detector = self.detector.state() | {"notes": list(self.notes), "widening": self.widening}
+        return {"kind": self.prior.kind, "detector": detector, "prior": self.prior.state()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], version: int) -> ChannelModel:
         """Remake a model from a file of this format version."""
-        prior = pkgutil.resolve_name(_PRIORS[state["kind"]]).from_state(state["prior"])
-        return cls(Detector.from_state(state["detector"]), prior)
+        detector, prior = state["detector"], state["prior"]
+        if version == 1:
+            detector, prior = _from_format_1(detector, prior)
+        fitted = _PRIORS[state["kind"]].from_state(prior)
+        return cls(
+            Detector.from_state(detector), fitted, tuple(detector["notes"]), float(detector["widening"])
+        )
 
-    def suits(self, parts: Sequence[Part]) -> str | None:
-        """None if the model serves this data about as well as a fit of its own would, or else why not."""
-        return None
 
-    def answer(self, volume: Volume, region: Region, mask: np.ndarray | None, stage: Stage) -> Answer:
-        return Answer(self.rates(volume, region, mask, stage))
-
-    def rates(self, volume: Volume, region: Region, mask: np.ndarray | None, stage: Stage) -> Gamma:
-        """The rate of each pixel of a region, before or after its own count is seen."""
-        detector = self.detector.for_volume(volume.shape, mask)
-        if stage == "prior" or not self.prior.smooths_steps:
-            return detector.posterior(Block.read(volume, region, self.halo), getattr(self.prior, stage))
-        cells = whole_cells(region, volume.shape)
-        block = Block.read(volume, cells, self.halo)
-        rates = detector.posterior(block, self.prior.posterior)
-        planes = Block.read(Excerpt(block.values, block.origin, volume.shape), cells, detector.halo)
-        rates = with_own_light(rates, detector.counts(planes, whiten=False))
-        return rates if cells == region else rates[within(region, cells)]
+def _from_format_1(detector: dict[str, Any], prior: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Its factors for keeping the light, and its widening for every estimated camera, have no use any more."""
+    fills = [] if detector["fill"] is None else [{"value": detector["fill"]}]
+    detector = Detector().state() | detector | {"fills": fills, "notes": [], "widening": 1}
+    if "adjustment" in prior:
+        names = ("level", "scatter", "floor", "grain", "balance", "tail_weight", "tail_scale")
+        prior = (
+            prior
+            | dict(zip(names, prior["adjustment"], strict=True))
+            | {"power": 1, "blend": None, "rung": "fitted"}
+        )
+    return detector, prior

@@ -31,13 +31,11 @@ class FittedPrior(Protocol):
     """A prior fitted to one channel. Its answers do not depend on how a volume is cut into blocks."""
 
     kind: ClassVar[str]
+    exact: ClassVar[bool]
+    """Whether its posterior is exact: it keeps the light by itself, and takes saturated values as bounds."""
 
     @property
     def halo(self) -> Halo: ...
-
-    @property
-    def smooths_steps(self) -> bool:
-        """Whether it blends planes, so that each must be given back its own light afterwards."""
 
     def prior(self, counts: Block) -> Gamma:
         """The rate of each pixel of the core, before its own count is seen."""

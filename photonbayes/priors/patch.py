@@ -16,9 +16,9 @@ from ..bayes.gamma import Gamma
 from ..blocks import NO_HALO, Block, Halo
 from ..errors import InputError
 from ..progress import Progress
+from ..tiles import Tally, Tiling
 from .base import Effort
 from .population import Census, Population
-from .tiles import Tally, Tiling
 
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 """The tile sizes among which the evidence picks."""
@@ -123,7 +123,7 @@ class PatchPrior:
 @dataclass(frozen=True)
 class FittedPatchPrior:
     kind: ClassVar[str] = "patch"
-    smooths_steps: ClassVar[bool] = False
+    exact: ClassVar[bool] = True
 
     size: tuple[int, int]
     population: Population

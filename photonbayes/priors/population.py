@@ -11,7 +11,7 @@ from scipy import special
 from ..bayes.censored import at_least
 from ..bayes.gamma import Gamma
 from ..bayes.predictive import log_negative_binomial
-from .tiles import Tally
+from ..tiles import Tally
 
 ALPHA_RANGE = (1e-2, 1e7)
 """The hierarchical prior is log-uniform in alpha over this range."""

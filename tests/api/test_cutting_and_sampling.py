@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import photonbayes as pb
 from photonbayes.blocks import region_shape
 from photonbayes.engine.tiling import grid, tile_shape, with_halo
-from photonbayes.model.sampling import SAMPLE_PIXELS, SURVEY_PIXELS, Part, choose_samples
+from photonbayes.sampling import SAMPLE_PIXELS, SURVEY_PIXELS, Part, choose_samples
 
 PLANE = ((0, 0), (0, 0), (25, 25), (25, 25))
 MOVIE = ((27, 27), *PLANE[1:])

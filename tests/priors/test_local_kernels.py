@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from photonbayes.priors.local.update import Adjustment
 from scipy import integrate, stats
 
 from photonbayes.blocks import Block
@@ -14,7 +15,6 @@ from photonbayes.priors.local.context import Context, pieces
 from photonbayes.priors.local.efforts import BUDGETS, along, shipped
 from photonbayes.priors.local.layout import PILOT, SIDES, SUPPORT, Layout
 from photonbayes.priors.local.network import Network, shapes
-from photonbayes.priors.local.update import Adjustment
 
 LAYOUT = Layout.of((2, 1, 1, 0), ((1, 0, 0, 0), (0, 0, 0, -1)))
 

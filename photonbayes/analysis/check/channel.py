@@ -11,8 +11,8 @@ from ...api.fitting import Recipe
 from ...blocks import Volume
 from ...detector import Detector
 from ...model.channel import ChannelModel
-from ...model.sampling import Part
 from ...progress import Meter, Progress
+from ...sampling import Part
 from . import findings
 from .blur import REACH, Blur
 from .findings import Finding, Verdict, worst

@@ -14,7 +14,7 @@ from ...blocks import Block, Halo
 from ...detector import Detector
 from ...detector.shared import infer_whitened
 from ...detector.spectrum import evaluate
-from ...model.sampling import Part, choose_samples
+from ...sampling import Part, choose_samples
 from ...threads import parallel_map
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from ...bayes.gamma import Gamma
 from ...blocks import Block, Volume
 from ...detector import Detector, Units
 from ...priors.population import Population
-from ...priors.tiles import Tally, censored_pixels
+from ...tiles import Tally, censored_pixels
 from .footprint import Footprint, Regions
 
 STRIP_PIXELS = 2**22
@@ -63,7 +63,7 @@ def region_rates(
                 region = tuple(
                     slice(part.start, part.stop) for part in (frames, range(z, z + 1), rows, range(width))
                 )
-                counts = detector.counts(Block.read(volume, region, detector.halo), whiten=False)
+                counts = detector.counts(Block.read(volume, region, detector.halo))
                 plane = sums[:, :, 0 if regions.deep else z]
                 plane[..., footprint.regions] += _add(counts, detector, footprint, units)
     return _posterior(sums, detector.camera.binary)

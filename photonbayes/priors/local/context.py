@@ -12,13 +12,17 @@ from ...blocks import Block, Region
 from ...jit import kernel
 from ...simd import above, filled, larger, load, sqrt, store
 from ...threads import parallel_map
-from .layout import EXTRAS, PILOT, SLABS, SUPPORT, Layout
+from .layout import EXTRAS, FIRST_MAP, NEIGHBOURS, PILOT, SLABS, SUPPORT, Layout
+from .spikes import find_spikes
 
 RUN = 16
 """Pixels are handled in runs of this many along X."""
 PIECE = (96, 256)
 """The largest piece of a plane whose maps are made at once, so that they stay in the cache."""
 FARTHEST = SLABS[-1][1]
+DISPERSION, VIEWS = EXTRAS, EXTRAS + 1
+"""Where a piece notes the index of its map of dispersions, and of the first of its eight maps that show the
+single pixels as each of their neighbours sees them. 0 stands for no such map."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,11 @@ class Piece:
         padded = np.full((self.height, self.padded_width), np.nan, np.float32)
         padded[:, : self.width] = values[self.region]
         return padded.reshape(-1, RUN)
+
+    def in_own_unit(self, counts: np.ndarray) -> np.ndarray:
+        """The same, each pixel in the unit in which its variance equals its mean."""
+        dispersion = self.block.dispersion
+        return self.in_runs(counts) if dispersion is None else self.in_runs(counts) / self.in_runs(dispersion)
 
 
 def pieces(block: Block) -> Iterator[Piece]:
@@ -76,21 +85,39 @@ class Context:
         return self.pool[(at + index * size + dy * pitch)[:, None] + columns]
 
     @staticmethod
-    def size(part: Piece, layout: Layout) -> int:
+    def size(part: Piece, layout: Layout, spiked: bool = False) -> int:
         """How much of the pool a piece takes."""
-        return RUN + layout.maps * (part.height + 2 * layout.margin) * _pitch(part, layout)
+        maps = layout.maps + (part.block.dispersion is not None) + spiked * len(NEIGHBOURS)
+        return RUN + maps * (part.height + 2 * layout.margin) * _pitch(part, layout)
 
     @classmethod
     def of(cls, parts: Sequence[Piece], layout: Layout) -> Context:
-        starts = [0, *accumulate(cls.size(part, layout) for part in parts)]
+        spikes = parallel_map(
+            lambda p: find_spikes(
+                p.block.values[p.corner[:2]], *p.corner[2:], p.height, p.width, layout.margin
+            ),
+            parts,
+        )
+        sizes = (cls.size(part, layout, len(found) > 0) for part, found in zip(parts, spikes, strict=True))
+        starts = [0, *accumulate(sizes)]
         rows = [0, *accumulate(part.height * part.padded_width // RUN for part in parts)]
         pool, runs = np.empty(starts[-1], np.float32), np.empty((rows[-1], 4), np.int64)
 
+        margin = layout.margin
+
         def fill(index: int) -> None:
             part, start, pitch = parts[index], starts[index], _pitch(parts[index], layout)
-            maps = pool[start + RUN : starts[index + 1]].reshape(layout.maps, -1, pitch)
+            maps = pool[start + RUN : starts[index + 1]].reshape(-1, part.height + 2 * margin, pitch)
             _extras(pool[start : start + EXTRAS], part, layout)
-            _maps(maps, part.block.values, part.complete, np.array(part.corner), layout.table, layout.margin)
+            pool[start + DISPERSION] = 0 if part.block.dispersion is None else layout.maps
+            pool[start + VIEWS] = len(maps) - len(NEIGHBOURS) if len(spikes[index]) else 0
+            if part.block.dispersion is not None:
+                maps[layout.maps] = 1
+                maps[layout.maps, margin:-margin, margin:][:, : part.width] = part.block.dispersion[
+                    part.region
+                ]
+            corner = np.array(part.corner)
+            _maps(maps, part.block.values, part.complete, corner, layout.table, margin, spikes[index])
             _list_runs(runs[rows[index] : rows[index + 1]], start, part.height, pitch, layout.margin)
 
         parallel_map(fill, range(len(parts)))
@@ -120,7 +147,13 @@ def _list_runs(runs: np.ndarray, start: int, height: int, pitch: int, margin: in
 
 @kernel
 def _maps(
-    maps: np.ndarray, values: np.ndarray, complete: bool, corner: np.ndarray, table: np.ndarray, margin: int
+    maps: np.ndarray,
+    values: np.ndarray,
+    complete: bool,
+    corner: np.ndarray,
+    table: np.ndarray,
+    margin: int,
+    spikes: np.ndarray,
 ) -> None:
     """Fill the maps of one piece with the roots of patch means, and with NaN where a patch has no pixel."""
     _, height, pitch = maps.shape
@@ -134,13 +167,16 @@ def _maps(
         area = areas[4] if shared else areas[0]
         planes = _add_planes(sums[0], area, values, corner, table[source], margin, pitch)
         if own:
-            _drop_spikes(sums[0], areas[0], sums[4], pitch)
+            for spike in spikes:
+                sums[0, int(spike[0]) * pitch + int(spike[1])] = spike[2]
         for level in range(4):
             side = 3**level
             if level:
                 _widen(sums, level, side // 3, pitch)
                 if not shared:
                     _widen(areas, level, side // 3, pitch)
+            if own and level == 1 and len(spikes):
+                _show_spikes(maps, sums[0], spikes)
             slot = table[source, 3 + level]
             if slot < 0:
                 continue
@@ -196,22 +232,19 @@ def _add_planes(
 
 
 @kernel
-def _drop_spikes(counts: np.ndarray, valid: np.ndarray, scratch: np.ndarray, pitch: int) -> None:
-    """Lower a lone bright pixel to its neighbours: it says nothing about them, and would raise them all."""
-    inner = range(pitch + 1, len(counts) - pitch - RUN, RUN)
-    for i in inner:
-        around = load(valid, i, RUN) * 0.0
-        for a, b in ((1, pitch), (pitch - 1, pitch + 1)):
-            summed = area = around * 0.0
-            for step in (a, -a, b, -b):
-                summed += load(counts, i + step, RUN)
-                area += load(valid, i + step, RUN)
-            around = larger(around, summed / area)
-        own = load(counts, i, RUN)
-        spike = above(own, 10.0 * around + 6.0)
-        store(scratch, i, spike * around + (1.0 - spike) * own)
-    for i in inner:
-        store(counts, i, load(scratch, i, RUN))
+def _show_spikes(maps: np.ndarray, own: np.ndarray, spikes: np.ndarray) -> None:
+    """Let each pixel beside a spike see it as it is judged without that pixel.
+
+    `own` is what each pixel takes out of the sums around it, so the difference goes there.
+    """
+    first, (_, height, pitch) = len(maps) - len(NEIGHBOURS), maps.shape
+    for view, (dy, dx) in enumerate(NEIGHBOURS):
+        for i in range(0, height * pitch, RUN):
+            store(maps, (first + view) * height * pitch + i, load(maps, FIRST_MAP * height * pitch + i, RUN))
+        for spike in spikes:
+            y, x = int(spike[0]), int(spike[1])
+            maps[first + view, y, x] = np.sqrt(spike[3 + view] + np.float32(0.375))
+            own[(y - dy) * pitch + x - dx] += spike[2] - spike[3 + view]
 
 
 @kernel

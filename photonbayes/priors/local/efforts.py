@@ -29,9 +29,9 @@ class Budget:
     """The pixels drawn in fitting a sample of 512 x 512."""
     rate: float
     check: int
-    """The pixels on which the balance of light and the tail are fitted."""
+    """The pixels on which the grain and the likelihood are fitted."""
     grain: float
-    """The least `Adjustment.grain`: some texture is too faint for any fit to find."""
+    """The least `Predictor.grain`: some texture is too faint for any fit to find."""
 
     def schedule(self, pixels: int, scenes: int) -> Schedule:
         """The fit of so many pixels, in so many unrelated scenes that each need their share of it.

@@ -3,112 +3,130 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import asdict, astuple, dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from scipy import special
 
 from ...bayes.gamma import Gamma
-from ...blocks import Block, Halo, region_shape, within
+from ...blocks import Block, Halo, region_shape, widest, within
 from ...threads import parallel_map
+from .blend import Blend
 from .context import Context, Piece, pieces
+from .likelihood import Likelihood, chance_of_a_photon, hidden, rate_of_chance
 from .network import Network
-from .update import Adjustment
+from .predictor import Predictor
+
+_AROUND = ("level", "scatter", "floor", "grain")
 
 
 @dataclass(frozen=True, eq=False)
 class FittedLocalPrior:
-    network: Network
-    passes: int
-    adjustment: Adjustment
+    predictor: Predictor
+    likelihood: Likelihood
     fitted_pixels: int
+    blend: Blend | None = None
+    rung: Literal["fitted", "unfitted", "blur"] = "fitted"
+    """Its place on the ladder of ever safer priors."""
 
     kind: ClassVar[str] = "local"
+    exact: ClassVar[bool] = False
 
     @property
     def halo(self) -> Halo:
-        return self.network.layout.halo
-
-    @property
-    def smooths_steps(self) -> bool:
-        return len(self.network.layout.sources) > 1
+        own = self.predictor.network.layout.halo
+        return own if self.blend is None else widest(own, self.blend.halo)
 
     def prior(self, counts: Block) -> Gamma:
         """Each pixel's main gamma, from its surroundings alone."""
         if counts.binary:
-            return _rate_of_chance(*self._chance(counts))
-        return Gamma.from_moments(*_assembled(counts, self._moments))
+            return rate_of_chance(*self._chance(counts))
+        return _in_counts(
+            Gamma.from_moments(*_assembled(counts, partial(self._moments, blurred=self._blurred(counts)))),
+            counts,
+        )
 
     def posterior(self, counts: Block) -> Gamma:
         if counts.binary:
             hits, misses = self._chance(counts)
             seen = counts.values[counts.core]
-            return _rate_of_chance(hits + (seen == 1), misses + (seen == 0))
-        return Gamma(*_assembled(counts, self._updated))
+            return rate_of_chance(hits + (seen == 1), misses + (seen == 0))
+        return _in_counts(
+            Gamma(*_assembled(counts, partial(self._updated, blurred=self._blurred(counts)))), counts
+        )
+
+    def surer(self, factor: float) -> FittedLocalPrior:
+        """With the variances of the priors multiplied by this."""
+        old = self.predictor
+        return replace(
+            self, predictor=replace(old, network=old.network.surer(factor), grain=old.grain * factor)
+        )
 
     def summary(self) -> dict[str, Any]:
         return {
             "fitted_pixels": self.fitted_pixels,
             "planes_before_and_after": {"T": list(self.halo[0]), "Z": list(self.halo[1])},
-            "weights": len(self.network.weights),
-            "passes": self.passes,
-            **asdict(self.adjustment),
+            "weights": len(self.predictor.network.weights),
+            **{name: getattr(self.predictor, name) for name in ("passes", *_AROUND)},
+            **asdict(self.likelihood),
+            "rung": self.rung,
+            "blend": self.blend and asdict(self.blend),
         }
 
     def state(self) -> dict[str, Any]:
-        settings = {"passes": self.passes, "fitted_pixels": self.fitted_pixels}
-        return {**self.network.state(), **settings, "adjustment": np.array(astuple(self.adjustment))}
+        return {**self.summary(), **self.predictor.network.state()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> FittedLocalPrior:
-        adjustment = Adjustment(*map(float, state["adjustment"]))
-        return cls(Network.from_state(state), int(state["passes"]), adjustment, int(state["fitted_pixels"]))
-
-    def _moments(self, part: Piece) -> tuple[np.ndarray, np.ndarray]:
-        return self.adjustment.prior(
-            self.network.predict(Context.of([part], self.network.layout), self.passes)
+        around = (float(state[name]) for name in _AROUND)
+        likelihood = Likelihood(*(float(state[field.name]) for field in fields(Likelihood)))
+        predictor = Predictor(Network.from_state(state), int(state["passes"]), *around)
+        return cls(
+            predictor,
+            likelihood,
+            int(state["fitted_pixels"]),
+            state["blend"] and Blend(**state["blend"]),
+            state["rung"],
         )
 
-    def _updated(self, part: Piece) -> tuple[np.ndarray, np.ndarray]:
-        mean, variance = self._moments(part)
-        counts = part.in_runs(part.block.values)
-        alpha, beta, _ = self.adjustment.posterior(mean, variance, counts)
-        saturated = part.block.saturated
+    def _moments(self, part: Piece, blurred: np.ndarray | None = None) -> np.ndarray:
+        moments = self.predictor.moments(Context.of([part], self.predictor.network.layout))
+        if self.blend is not None and blurred is not None:
+            self.blend.mix(moments, part.in_own_unit(blurred[0]), part.in_runs(blurred[1]))
+        return moments
+
+    def _blurred(self, counts: Block) -> np.ndarray | None:
+        if self.blend is None:
+            return None
+        blurred = np.empty((2, *counts.values.shape), np.float32)
+        blurred[:, *counts.core] = self.blend.blurred(counts)
+        return blurred
+
+    def _updated(self, part: Piece, blurred: np.ndarray | None) -> np.ndarray:
+        counts, saturated = part.in_own_unit(part.block.values), part.block.saturated
+        updated = self.likelihood.update(*self._moments(part, blurred), counts)
         if saturated is not None and saturated[part.region].any():
-            at = part.in_runs(saturated) == 1
-            # A clipped context hides how high the rate goes, and so does a count far above the prediction.
-            doubt = np.maximum(2 * _clipped_share(saturated, part, at) - 1, 0) * counts[at]
-            doubt += np.maximum(counts[at] - mean[at] - 4 * np.sqrt(mean[at] + variance[at]), 0)
-            censored = Gamma.from_moments(mean[at], variance[at] + doubt**2).update_at_least(counts[at])
-            alpha[at], beta[at] = censored.alpha, censored.beta
-        return alpha, beta
+            at = (part.in_runs(saturated) == 1) & ~np.isnan(counts)
+            updated[:2, at] = hidden(updated[:, at], counts[at], _clipped_share(saturated, part, at))
+        return updated[:2]
 
     def _chance(self, counts: Block) -> tuple[np.ndarray, np.ndarray]:
-        """The beta prior of each pixel's chance of a photon.
-
-        The network knows sparse counts. Hits are sparse at low flux and misses at high flux: it reads both.
-        """
-        (hit, hit_variance), (miss, miss_variance) = (
-            _assembled(side, self._moments) for side in polarities(counts)
-        )
-        chance = np.clip(hit / (hit + miss), 1e-7, 1 - 1e-6)
-        variance = (1 - chance) ** 2 * hit_variance + chance**2 * miss_variance
-        trials = np.maximum(chance * (1 - chance) / variance, 1)
-        return chance * trials, np.maximum((1 - chance) * trials, 1)
+        """The network knows sparse counts. Hits are sparse at low flux and misses at high flux: it reads both."""
+        return chance_of_a_photon(*(_assembled(side, self._moments) for side in polarities(counts)))
 
 
 def polarities(counts: Block) -> list[Block]:
     return [counts, replace(counts, values=1 - counts.values)] if counts.binary else [counts]
 
 
-def _rate_of_chance(hits: np.ndarray, misses: np.ndarray) -> Gamma:
-    """The gamma with the moments of -log(1 - p), for p from Beta(hits, misses)."""
-    low, high = misses.astype(float), hits + misses.astype(float)
-    # Trigamma in a closed form that is right to 2 % from 0.5 up, and as a difference keeps its digits.
-    variance = hits / (low * high) * (1 + (low + high) / (2 * low * high) + 0.14 / low**2)
-    mean = np.maximum(special.psi(high) - special.psi(low), hits / high)
-    return Gamma.from_moments(mean.astype(np.float32), variance.astype(np.float32))
+def _in_counts(rates: Gamma, counts: Block) -> Gamma:
+    """Rates in each pixel's own unit, in that of the block."""
+    return (
+        rates
+        if counts.dispersion is None
+        else Gamma(rates.alpha, rates.beta / counts.dispersion[counts.core])
+    )
 
 
 def _clipped_share(saturated: np.ndarray, part: Piece, at: np.ndarray) -> np.ndarray:
@@ -122,7 +140,7 @@ def _clipped_share(saturated: np.ndarray, part: Piece, at: np.ndarray) -> np.nda
     return shares[at.reshape(part.height, -1)].mean((1, 2))
 
 
-def _assembled(counts: Block, compute: Callable[[Piece], tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+def _assembled(counts: Block, compute: Callable[[Piece], np.ndarray]) -> np.ndarray:
     """Two maps of the core, computed piece by piece on the threads."""
     out = np.empty((2, *region_shape(counts.core)), np.float32)
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from ...jit import kernel
 from ...simd import WIDE, filled, full, larger, load, smaller, sqrt, store, total
-from .context import RUN
+from .context import DISPERSION, RUN, VIEWS
 from .layout import EXTRAS, PILOT, SCALARS, SUPPORT
 
 TILE = 64
@@ -72,17 +72,22 @@ def _gather(
         lane = run * RUN
         pilot, support = load(pool, at + PILOT * size, RUN), load(pool, at + SUPPORT * size, RUN)
         centre = energy = full(0.0, RUN)
-        side = 0
+        side, views = 0, int(pool[start + VIEWS])
         for tap in range(len(taps)):
             if taps[tap, 3] != side:
                 side = taps[tap, 3]
                 centre = sqrt(pilot + 0.375 / side**2)
-            patch = load(pool, at + taps[tap, 0] * size + taps[tap, 1] * pitch + taps[tap, 2], RUN)
+            index = views + taps[tap, 4] if views and taps[tap, 4] >= 0 else taps[tap, 0]
+            patch = load(pool, at + index * size + taps[tap, 1] * pitch + taps[tap, 2], RUN)
             step = filled(patch - centre, 0.0)
             energy += step * step
             store(rows, (first + tap) * TILE + lane, step)
+        scale = full(2.0, RUN)
+        if pool[start + DISPERSION]:  # The whole context is read in the unit of the pixel's own counts.
+            unit = 1.0 / load(pool, at + int(pool[start + DISPERSION]) * size, RUN)
+            pilot, energy, scale = pilot * unit, energy * unit, scale * sqrt(unit)
         contrast = sqrt(1.0 + energy * (1 / 128))
-        scale = 2.0 / contrast
+        scale = scale / contrast
         for tap in range(first, first + len(taps)):
             store(rows, tap * TILE + lane, load(rows, tap * TILE + lane, RUN) * scale)
         store(rows, lane, full(1.0, RUN))

@@ -23,6 +23,8 @@ SCALARS = 4
 EXTRAS = 4
 """Inputs for stacks: how many planes there are before and after, along T and along Z."""
 
+NEIGHBOURS = tuple((y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x)
+
 Radii = tuple[int, ...]
 """For each of the four sides, how many patches the grid reaches from the centre. -1 is no patch at all."""
 
@@ -85,7 +87,10 @@ class Layout:
 
     @cached_property
     def taps(self) -> np.ndarray:
-        """[symmetry, tap, (map, dy, dx, side)] for the eight flips and transposes, the most unlike first."""
+        """[symmetry, tap, (map, dy, dx, side, neighbour)] for the flips and transposes, the most unlike first.
+
+        The last is the tap's place in `NEIGHBOURS` if it reads a next pixel of the own plane, and else -1.
+        """
         taps = np.array(
             [
                 (row[3 + level], dy, dx, side)
@@ -106,7 +111,9 @@ class Layout:
             (taps, 3),
             (turned, 1),
         ]
-        return np.ascontiguousarray([base * flips[flip] for base, flip in order], np.int64)
+        turns = np.array([base * flips[flip] for base, flip in order], np.int64)
+        same = (turns[..., None, :3] == [(FIRST_MAP, *step) for step in NEIGHBOURS]).all(-1)
+        return np.ascontiguousarray(np.dstack([turns, np.where(same.any(-1), same.argmax(-1), -1)]))
 
     @cached_property
     def inputs(self) -> int:

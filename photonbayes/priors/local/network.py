@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from ...threads import parallel_map
 from . import kernels
 from .context import RUN, Context
 from .layout import SCALARS, Layout, Source
+
+RUNS_PER_JOB = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +48,31 @@ class Network:
     def predict(self, context: Context, passes: int, runs: np.ndarray | None = None) -> np.ndarray:
         """[(mean, variance, valid area around), run, pixel], averaged over flips and transposes."""
         runs = context.runs if runs is None else runs
-        out = np.empty((3, len(runs), RUN), np.float32)
-        kernels.predict(out, context.pool, runs, self.layout.taps[:passes], self.weights, self.blocks)
-        return out
+
+        def some(runs: np.ndarray) -> np.ndarray:
+            out = np.empty((3, len(runs), RUN), np.float32)
+            kernels.predict(out, context.pool, runs, self.layout.taps[:passes], self.weights, self.blocks)
+            return out
+
+        if len(runs) <= RUNS_PER_JOB or runs is context.runs:
+            return some(runs)
+        return np.concatenate(parallel_map(some, np.array_split(runs, -(-len(runs) // RUNS_PER_JOB))), 1)
+
+    def surer(self, factor: float) -> Network:
+        """The network with its variances multiplied by this."""
+        surer = replace(self, weights=self.weights.copy())
+        self.matrices(surer.weights)[-1][1, 0] += np.log(factor)
+        return surer
+
+    def dimmed(self, factor: float) -> Network:
+        """The network that answers as this one would if the light were so many times as bright."""
+        # The brightness enters every layer as 3.2 (light^(1/8) - 1), beside an input that is always 1.
+        dimmed, root = replace(self, weights=self.weights.copy()), np.float32(factor**0.125)
+        *layers, head = self.matrices(dimmed.weights)
+        for rows in (*layers, *(head.T[first:] for first in self.blocks[:-1])):
+            rows[0] += 3.2 * (root - 1) * rows[1]
+            rows[1] *= root
+        return dimmed
 
     def state(self) -> dict[str, Any]:
         design = {"sources": [astuple(source) for source in self.layout.sources], "widths": self.widths}

@@ -2,27 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...blocks import Block, Halo
+from ...blocks import Block, Halo, around, region_shape
 from ...errors import InputError
 from ...progress import Progress
 from ..base import Effort
-from .adjusting import fit_adjustment
-from .context import Context, Piece, pieces
+from .blend import WIDEST, best_blends
+from .context import RUN, Context, Piece, pieces
 from .efforts import BUDGETS, UNRELATED_PLANES, Budget, along, shipped
 from .fitted import FittedLocalPrior, polarities
 from .layout import Layout
+from .likelihood import Likelihood
 from .neighbours import related
 from .network import Network
+from .predictor import Predictor
 from .tuning import tune
-from .update import Adjustment
 
 MOST_BYTES = 360 * 2**20
 """The size up to which the maps of the sample may grow."""
+CONTRAST, DIMMEST = 6.0, 6.0
+"""The starting weights expect a grain in proportion to the light. Where most of that light is an even
+background, they are told of less: so many times the scene's variance over the noise's, and at least so much."""
+DRAWS_PER_FREEDOM = 8000
+"""On simulated counts, a fit learns one pixel's worth of noise for about so many pixels that it draws."""
+FAINT = 0.04
+"""Only where the prior's variance is less than this share of the noise's can a blur compete."""
 
 
 @dataclass(frozen=True)
@@ -43,35 +52,94 @@ class LocalPrior:
         return BUDGETS[effort, max(shape[:2]) > 1].sample
 
     def fit(self, samples: Sequence[Block], effort: Effort, progress: Progress) -> FittedLocalPrior:
+        return next(self.ladder(samples, effort, progress))
+
+    def unfitted(self, samples: Sequence[Block], effort: Effort) -> FittedLocalPrior:
+        """The starting weights, told only how bright the data is."""
+        network, budget, _, parts = self._prepared(samples, effort)
+        return _around(
+            network, budget, np.concatenate([part.in_own_unit(part.block.values) for part in parts])
+        )
+
+    def ladder(
+        self, samples: Sequence[Block], effort: Effort, progress: Progress
+    ) -> Iterator[FittedLocalPrior]:
+        """The fit and then, as they are asked for, ever safer priors: the starting weights, and a plain blur."""
+        network, budget, axes, parts = self._prepared(samples, effort)
+        counts = np.concatenate([part.in_own_unit(part.block.values) for part in parts])
+        start = fitted = _around(network, budget, counts)
+        context, first = Context.of(parts, network.layout), samples[0]
+        scenes = 1 if axes else len({(id(part.block), *part.corner[:2]) for part in parts})
+        schedule = budget.schedule(
+            start.fitted_pixels if np.nanmin(counts) < np.nanmax(counts) else 0, scenes
+        )
+        tuned = tune(
+            start.predictor.network, context, counts, schedule, first, lambda done: progress(0.9 * done)
+        )
+        predictor = replace(start.predictor, network=tuned or start.predictor.network)
+        fitted, faint = replace(start, predictor=predictor, rung="fitted" if tuned else "unfitted"), False
+        if not first.binary:
+            chosen = np.sort(np.random.default_rng(0).permutation(len(counts))[: budget.check // RUN])
+            predicted = predictor.network.predict(context, 1, context.runs[chosen])
+            if first.exact:
+                predictor = predictor.with_grain(predicted, counts[chosen])
+            mean, variance = predictor.adjusted(predicted)
+            likelihood = Likelihood.fit(
+                mean, variance, counts[chosen], first.exact, any(b.saturated is not None for b in samples)
+            )
+            fitted = replace(fitted, predictor=predictor, likelihood=likelihood)
+            faint = (
+                np.nanmedian((variance / mean + 0 * counts[chosen])[::8]) < FAINT
+                if len(counts) > 256
+                else False
+            )
+        progress(1)
+        learnt = schedule.pixels / DRAWS_PER_FREEDOM / start.fitted_pixels if tuned else 0
+        yield _blended(fitted, samples, axes, budget.check // 2, learnt)[0] if faint else fitted
+        yield from _blended(replace(start, likelihood=fitted.likelihood), samples, axes, budget.check // 2, 0)
+
+    def _prepared(
+        self, samples: Sequence[Block], effort: Effort
+    ) -> tuple[Network, Budget, tuple[int, ...], list[Piece]]:
         long = [axis for axis in (0, 1) if any(block.values.shape[axis] > 1 for block in samples)]
         axes = tuple(axis for axis in long if related(samples, axis))
         budget = UNRELATED_PLANES[effort] if long and not axes else BUDGETS[effort, bool(axes)]
         # If only one of two axes turns out to help, it keeps the shorter reach that the samples have.
         network = self._start(budget, axes, len(long) == 2)
-        parts = _affordable(
-            [p for b in samples for side in polarities(b) for p in pieces(side)], network.layout
-        )
-        counts = np.concatenate([part.in_runs(part.block.values) for part in parts])
-        known = counts[~np.isnan(counts)]
-        if not known.size:
-            raise InputError("Every pixel that was sampled is NaN or masked, so there is nothing to fit.")
-        context = Context.of(parts, network.layout)
-        binary = any(block.binary for block in samples)
-        scenes = 1 if axes else len({(id(part.block), *part.corner[:2]) for part in parts})
-        schedule = budget.schedule(known.size if known.min() < known.max() else 0, scenes)
-        network = tune(network, context, counts, schedule, binary, lambda done: progress(0.9 * done))
-        level = max(float(known.mean(dtype=float)), 0)
-        adjustment = Adjustment(
-            level, float(known.var(dtype=float)) + level**2, 0.6 / known.size, budget.grain
-        )
-        if not binary:
-            adjustment = fit_adjustment(adjustment, network, context, counts, budget.check)
-        progress(1)
-        return FittedLocalPrior(network, budget.passes, adjustment, known.size)
+        parts = [part for block in samples for side in polarities(block) for part in pieces(side)]
+        return network, budget, axes, _affordable(parts, network.layout)
 
     def _start(self, budget: Budget, axes: tuple[int, ...], short: bool) -> Network:
         network = shipped(budget.weights)
         return along(network, axes, self.causal, short) if axes else network
+
+
+def _around(network: Network, budget: Budget, counts: np.ndarray) -> FittedLocalPrior:
+    known = counts[~np.isnan(counts)]
+    if not known.size:
+        raise InputError("Every pixel that was sampled is NaN or masked, so there is nothing to fit.")
+    level, scatter = max(float(known.mean(dtype=float)), 0), float(known.var(dtype=float))
+    if level > DIMMEST:
+        network = network.dimmed(min(max(CONTRAST * (scatter / level - 1), DIMMEST) / level, 1))
+    predictor = Predictor(network, budget.passes, level, scatter + level**2, 0.6 / known.size, budget.grain)
+    return FittedLocalPrior(predictor, Likelihood(), known.size, rung="unfitted")
+
+
+def _blended(
+    fitted: FittedLocalPrior, samples: Sequence[Block], axes: tuple[int, ...], pixels: int, learnt: float
+) -> list[FittedLocalPrior]:
+    """The prior with as much of a blur as helps on so many pixels, and with nothing but the best blur."""
+    axis, depth = axes[0] if axes else 0, 32 if axes else 1
+    shape = (*np.roll([depth, 1], axis), *[math.isqrt(pixels // depth)] * 2)
+    blocks = [replace(block, core=around(block.core, shape)) for block in samples]
+    sizes = [math.prod(region_shape(block.core)) for block in blocks]
+    widest = replace(WIDEST, planes=(axis, *fitted.halo[axis]))
+    tried = [
+        (Block.read(block.values, block.core, widest.halo), fitted.prior(block))
+        for block in blocks[:: max(sum(sizes) // pixels, 1)]
+    ]
+    some, left, pure = best_blends(tried, widest.planes, learnt)
+    return [replace(fitted.surer(left), blend=some), replace(fitted.surer(0.3), blend=pure, rung="blur")]
 
 
 def _affordable(parts: list[Piece], layout: Layout) -> list[Piece]:

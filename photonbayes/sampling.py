@@ -1,16 +1,16 @@
-"""The parts of large data that a prior is fitted to."""
+"""The parts of large data that detectors and priors are fitted to, and checks made on."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..blocks import Halo, Region, Shape, Volume, shifted, with_halo
-from ..threads import parallel_map
+from .blocks import Halo, Region, Shape, Volume, shifted, with_halo
+from .threads import parallel_map
 
 SURVEY_PIXELS = 2**26
 """At most this much is read to find where there is light, and where there are pixels at all."""
@@ -58,6 +58,23 @@ def choose_samples(parts: Sequence[Part], size: int, halo: Halo) -> list[tuple[i
     even = _spread_out(cells, count - max(count // 8, 1))
     brightest = [place for place in np.argsort(-light, kind="stable").tolist() if place not in even]
     return [cells[place] for place in sorted([*even, *brightest[: count - len(even)]])]
+
+
+def scattered_cells(volumes: Sequence[Volume], cell: Shape) -> Iterator[tuple[int, Region]]:
+    """Regions of about this shape that cover the volumes, in an order of which every beginning is evenly spread."""
+    shapes = np.array([volume.shape for volume in volumes], np.int64).reshape(-1, 4)
+    grids = np.maximum(np.rint(shapes / cell), 1).astype(np.int64)
+    sizes = grids.prod(1) * (shapes.prod(1) > 0)
+    ends, count = np.cumsum(sizes), int(sizes.sum())
+    step = round(0.618034 * count)
+    while math.gcd(step, count) != 1:
+        step += 1
+    for index in range(count):
+        place = (count // 2 + index * step) % count
+        number = int(np.searchsorted(ends, place, "right"))
+        corner = np.array(np.unravel_index(place - (ends[number] - sizes[number]), grids[number]))
+        starts, stops = ((corner + [[0], [1]]) * shapes[number] // grids[number]).tolist()
+        yield number, tuple(map(slice, starts, stops))
 
 
 def _core_shape(shape: Shape, size: int, halo: Halo) -> Shape:

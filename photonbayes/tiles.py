@@ -1,4 +1,4 @@
-"""Tiles of pixels that share one rate, and what their counts add up to."""
+"""Tiles on a grid that is fixed to the volume, and what their pixels add up to."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks import Block
-from ..jit import kernel
+from .blocks import Block
+from .jit import kernel
 
 
 class Tally(NamedTuple):
@@ -51,11 +51,11 @@ class Tiling:
         values = self.block.values[self.block.core[:2]]
         censored = censored_pixels(self.block)
         if censored is None:
-            total, pixels = self._sums(values)
+            total, pixels = self.sums(values)
             return Tally(total, pixels, *np.zeros((2, *total.shape)))
         censored = censored[self.block.core[:2]]
-        bounds, number = self._sums(np.where(censored, values, np.nan))
-        return Tally(*self._sums(np.where(censored, np.nan, values)), number, bounds)
+        bounds, number = self.sums(np.where(censored, values, np.nan))
+        return Tally(*self.sums(np.where(censored, np.nan, values)), number, bounds)
 
     def spread(self, per_tile: np.ndarray) -> np.ndarray:
         """Give each pixel of the core its tile's value."""
@@ -65,7 +65,8 @@ class Tiling:
                 per_tile = per_tile.repeat(np.diff(edges.clip(core.start, core.stop)), axis)
         return per_tile
 
-    def _sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For planes of the block's size, each tile's sum of the values that are not NaN, and their number."""
         planes = np.ascontiguousarray(values, np.float32).reshape(-1, *values.shape[2:])
         planes.flags.writeable = False  # One signature to compile, whatever the caller's flags.
         sums = np.zeros((2, len(planes), len(self.rows) - 1, len(self.columns) - 1))

@@ -48,6 +48,8 @@ class Block:
     """Whether the noise is known to follow Poisson's law, and not only in its mean and variance."""
     mixed: bool = False
     """Whether neighbours in the plane shared their noise, of which some may be left."""
+    phases: int = 1
+    """How many blocks like it hold the very same photons."""
     dispersion: np.ndarray | None = None
     """Each pixel's noise variance over its mean. None if that is 1 everywhere."""
 
@@ -70,7 +72,7 @@ class Block:
         return replace(self, core=tuple(slice(0, length) for length in self.values.shape))
 
     def widened(self, margin: Halo) -> tuple[Block, Region]:
-        """The block with a margin added to its core, as far as the values go, and the old core within that."""
+        """With a margin added to the core, as far as the values go. Also the old core within the new."""
         wider = grown(self.core, margin, self.values.shape)
         return replace(self, core=wider), within(self.core, wider)
 
@@ -111,7 +113,7 @@ def grown(region: Region, halo: Halo, shape: Shape) -> Region:
 
 
 def around(region: Region, shape: Shape, limits: Region | None = None) -> Region:
-    """A region of this shape with the same middle, as far as it fits within the limits or the region itself."""
+    """A region of this shape with the same middle, as far as it fits in the limits, or else in itself."""
     spans = []
     for part, length, limit in zip(region, shape, limits or region, strict=True):
         start = max(min((part.start + part.stop - int(length)) // 2, limit.stop - int(length)), limit.start)

@@ -61,7 +61,7 @@ def choose_samples(parts: Sequence[Part], size: int, halo: Halo) -> list[tuple[i
 
 
 def scattered_cells(volumes: Sequence[Volume], cell: Shape) -> Iterator[tuple[int, Region]]:
-    """Regions of about this shape that cover the volumes, in an order of which every beginning is evenly spread."""
+    """Regions of about this shape that cover the volumes. Any first few of them are evenly spread."""
     shapes = np.array([volume.shape for volume in volumes], np.int64).reshape(-1, 4)
     grids = np.maximum(np.rint(shapes / cell), 1).astype(np.int64)
     sizes = grids.prod(1) * (shapes.prod(1) > 0)
@@ -73,8 +73,8 @@ def scattered_cells(volumes: Sequence[Volume], cell: Shape) -> Iterator[tuple[in
         place = (count // 2 + index * step) % count
         number = int(np.searchsorted(ends, place, "right"))
         corner = np.array(np.unravel_index(place - (ends[number] - sizes[number]), grids[number]))
-        starts, stops = ((corner + [[0], [1]]) * shapes[number] // grids[number]).tolist()
-        yield number, tuple(map(slice, starts, stops))
+        spans = zip(corner.tolist(), shapes[number].tolist(), grids[number].tolist(), strict=True)
+        yield number, tuple(slice(at * n // cells, (at + 1) * n // cells) for at, n, cells in spans)
 
 
 def _core_shape(shape: Shape, size: int, halo: Halo) -> Shape:

@@ -66,7 +66,7 @@ class Tiling:
         return per_tile
 
     def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For planes of the block's size, each tile's sum of the values that are not NaN, and their number."""
+        """For planes of the block's size, each tile's sum of the values but NaN, and their number."""
         planes = np.ascontiguousarray(values, np.float32).reshape(-1, *values.shape[2:])
         planes.flags.writeable = False  # One signature to compile, whatever the caller's flags.
         sums = np.zeros((2, len(planes), len(self.rows) - 1, len(self.columns) - 1))

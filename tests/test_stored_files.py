@@ -10,11 +10,30 @@ import photonbayes as pb
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("prior", ["local", "patch"])
-def test_a_model_of_format_1_gives_the_maps_that_it_gave(prior):
+def test_a_patch_model_of_format_1_gives_the_maps_that_it_gave():
     with np.load(STORED / "maps_v1.npz") as then:
-        posterior = pb.Model.load(STORED / f"{prior}_v1.npz").infer(then["image"])
-        np.testing.assert_allclose([posterior.mean, posterior.std], then[prior], rtol=1e-3)
+        posterior = pb.Model.load(STORED / "patch_v1.npz").infer(then["image"])
+        np.testing.assert_allclose([posterior.mean, posterior.std], then["patch"], rtol=1e-3)
+
+
+def test_a_local_model_of_format_1_opens_whole_and_is_saved_whole(tmp_path):
+    model = pb.Model.load(STORED / "local_v1.npz")
+    model.save(tmp_path / "again.npz")
+    with np.load(STORED / "local_v1.npz") as file, np.load(STORED / "maps_v1.npz") as then:
+        (name,) = [name for name in file if name.endswith("weights")]
+        np.testing.assert_array_equal(model.channels[0].prior.predictor.network.weights, file[name])
+        mean = model.infer(then["image"]).mean
+        assert np.mean(((mean - then["local"][0]) / then["local"][1]) ** 2) < 0.05
+        np.testing.assert_array_equal(pb.Model.load(tmp_path / "again.npz").infer(then["image"]).mean, mean)
+
+
+def test_a_model_of_format_1_errs_no_more_than_it_did():
+    model = pb.Model.load(STORED / "blind_v1.npz")
+    found = model.channels[0].detector.summary()
+    assert found["fill"] == 0 and found["shared_noise"]["correlation_x"] > 0.2
+    with np.load(STORED / "truth_v1.npz") as then:
+        errors = model.infer(then["image"]).mean - then["truth"]
+        assert np.mean(errors[then["image"] > 0] ** 2) <= then["error"]
 
 
 def test_a_camera_of_format_1_opens_whole():

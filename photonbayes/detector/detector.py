@@ -8,7 +8,8 @@ from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
-from ..blocks import NO_HALO, Block, Halo, Region
+from ..bayes.gamma import Gamma
+from ..blocks import NO_HALO, Block, Halo, Region, region_shape
 from ..errors import InputError
 from .camera import Camera, Setting
 from .dispersion import Dispersion
@@ -17,7 +18,7 @@ from .patterns import Pattern
 from .repeats import Repeats
 from .sample import check_values, mask_part
 from .shared import Bins, Interleave, Whiten
-from .stages import Stage
+from .stages import Stage, chained
 from .whitening import Whitening
 
 Units = Literal["input", "photons"]
@@ -28,7 +29,7 @@ _PLAIN = ("source", "gain_error", "defects", "copies", "axis", "repeats", "lag",
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """The noise model of one channel. The default takes values as counts, and each further field adds a part."""
+    """The noise model of one channel. The default takes values as counts, and each field adds a part."""
 
     camera: Camera = Camera()
     """If it is estimated, its gain includes any excess noise and its offset any read noise."""
@@ -159,6 +160,21 @@ class Detector:
     def sum_variance(self, pixels: np.ndarray) -> float:
         """Variance over mean of the sum of unwhitened counts over a 2-D mask: 1 unless noise is shared."""
         return 1.0 if self.whitening is None else self.whitening.sum_variance(pixels)
+
+    def dispersions(self, counts: Block) -> np.ndarray:
+        """Each core pixel's noise variance over its mean once it is white. It needs the halo of `evening`."""
+        if self.dispersion is None:
+            return np.ones(region_shape(counts.core), np.float32)
+
+        def taken_back(power: int) -> np.ndarray:
+            def certain(white: Block) -> Gamma:
+                assert white.dispersion is not None
+                values = white.dispersion[white.core] ** power
+                return Gamma(values, np.ones_like(values))
+
+            return np.asarray(chained(self.evening, certain)(counts).mean)
+
+        return taken_back(1) / taken_back(0)
 
     def summary(self) -> dict[str, Any]:
         """What was found, in plain JSON values, for the record of a run."""

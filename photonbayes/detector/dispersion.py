@@ -15,7 +15,7 @@ import numpy as np
 
 from ..blocks import Block, Halo, added, along, grown, in_plane, widest, within
 from ..tiles import Tiling
-from .filters import correlate, over_planes
+from .filters import box_mean, correlate, over_planes
 from .stages import Stage
 
 TILE = 8
@@ -93,6 +93,10 @@ def fit_dispersion(
         # Each pixel's share of the work is the same, so a part is enough for a mere yes or no.
         values = _known(block)[:6, :6, :256, :256] if counted else _known(block)
         square, base = _witness(values, planes)
+        if (
+            counted or not stacked
+        ):  # A lone bright pixel is the specimen's, and reaches the residuals around it.
+            square[box_mean(square > 25 * (base + 1), 1) > 0] = np.nan
         rows.append((square, base, _level(values, planes)))
         if counted and sum(row[0].size for row in rows) > 2**16:
             break
@@ -125,9 +129,8 @@ def fit_dispersion(
     found = Dispersion([0.0], [typical], False, planes)
     if bent:
         trust = 1 / (1 + (error / 0.3) ** 2)
-        found = replace(
-            found, levels=levels[pixels > 0], ratios=(typical * (ratios / typical) ** trust)[pixels > 0]
-        )
+        curve = typical * (ratios / typical) ** trust
+        found = replace(found, levels=levels[pixels > 0].tolist(), ratios=curve[pixels > 0].tolist())
     local = (
         _local_spread([(square, base * found._curve(level)) for square, base, level in rows])
         > _MATTERS[stacked]
@@ -139,7 +142,7 @@ def fit_dispersion(
 
 
 def _local_spread(rows: Sequence[tuple[np.ndarray, np.ndarray]]) -> float:
-    """How much the dispersion surely varies from place to place: what two sets of tiles beside each other agree on."""
+    """How much the dispersion surely varies from place to place: what neighbouring tiles agree on."""
     products = []
     for square, expected in rows:
         tiling = Tiling.over(Block.read(square), (2 * TILE, 2 * TILE))
@@ -183,7 +186,7 @@ def _witness(values: np.ndarray, planes: tuple[int, int, int]) -> tuple[np.ndarr
 def _compared(
     square: np.ndarray, expected: np.ndarray, weighted: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The two without outliers and, if `weighted`, on a scale on which dim pixels count as much as bright ones."""
+    """The two without outliers. If `weighted`, dim pixels count as much as bright ones."""
     unit = np.maximum(expected, 0) + 1
     seen = np.minimum(square, 16 * unit)
     return (seen / unit, expected / unit) if weighted else (seen, expected)

@@ -1,4 +1,4 @@
-"""Values that software writes where it has no data: borders, blanked backgrounds, dropped frames, stray zeros."""
+"""What software writes where it has no data: borders, blanked backgrounds, dropped frames, stray zeros."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ RUN = 12
 _REACH = 2
 """How far from such a run the same value is blank too, and other values may be mixed with it."""
 _MOST_FILLS = 3
+_SPECKS = 3e-4
+"""Darkness has lone photons in it, and a fill has none. They may be this share of all pixels."""
 
 
 @dataclass(frozen=True)
@@ -113,10 +115,14 @@ def _common_in_runs(windows: Sequence[Window]) -> list[float]:
 def _sharp(windows: Sequence[Window], value: float) -> Fill | None:
     """The fill of this value, if its runs end sharply and are far too many for chance."""
     rings: list[list[np.ndarray]] = [[np.empty(0)] for _ in range(_REACH + 2)]
-    area = 0
+    area = specks = 0
     for window in windows:
         inside, distance = _runs(window.values == value), np.abs(window.values - value)
-        area += np.count_nonzero(inside)
+        area += int(np.count_nonzero(inside))
+        if inside.any():
+            specks += int(np.sum((distance > 0) & (box_mean(distance == 0, 1) > 0.85)))
+            if specks > _SPECKS * sum(window.values.size for window in windows) + 3:
+                return None
         for step, ring in enumerate(rings if inside.any() else ()):
             # The last ring takes in the planes before and after, which are all that a blank plane has.
             wider = _beside(inside, 1, (-2, -1) if step <= _REACH else (0, 1, 2))

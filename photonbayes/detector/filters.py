@@ -12,7 +12,7 @@ from ..jit import kernel
 def correlate(
     values: np.ndarray, weights: np.ndarray, edges: Literal["symmetric", "constant"] = "symmetric"
 ) -> np.ndarray:
-    """Filter each plane in float32, mirrored or dark beyond its edges. No pixel's result depends on where it lies."""
+    """Filter each plane in float32, mirrored or dark beyond its edges. Every pixel adds in one order."""
     planes = np.asarray(values, np.float32).reshape(-1, *values.shape[-2:])
     padded = np.pad(planes, [(0, 0), *((length // 2,) * 2 for length in weights.shape)], edges)
     result = np.zeros(planes.shape, np.float32)

@@ -63,7 +63,7 @@ def fit_detector(
 
 
 def _examine(windows: Sequence[Window], given: Detector | None, planes: tuple[int, int, int]) -> Detector:
-    """First what holds no data is set aside. Then each part of the noise is looked for in what the last left."""
+    """What holds no data is set aside. Then each part of the noise is looked for in what the last left."""
     saturation = given.camera.saturation if given else None
     if saturation is None:
         saturation = find_saturation(finite_values(windows))

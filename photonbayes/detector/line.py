@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,14 +91,14 @@ def fit_line(scatter: Scatter, flat: np.ndarray) -> Line:
         lever = weights * (mean - centre)
         spread = max(lever @ (mean - centre), 1e-12 * level)
         slope = lever @ variance / spread
-        error = np.linalg.norm(lever / spread * (variance - level - slope * (mean - centre)))
+        error = float(np.linalg.norm(lever / spread * (variance - level - slope * (mean - centre))))
         if len(mean) < 4:
             slope, error = 0, np.sqrt(level) / 4
         darkest = _darkest(scatter, flat)
         steepest = level / (centre - darkest) if centre > darkest else np.inf
         gain = min(max(slope, min(error, np.sqrt(level) / 4), np.sqrt(level / _MOST_COUNTS)), steepest)
         dilution = min(level / scatter.pixels / spread, 1)
-        error = np.linalg.norm([error, gain - slope, gain * dilution])
+        error = math.hypot(error, gain - slope, gain * dilution)
         line = Line(float(gain), float(centre - level / gain), float(error), float(dilution))
         expected = line.variance(mean)
     return line

@@ -37,7 +37,7 @@ class Repeats(Stage):
         wider, core = counts.widened(along(self.axis, LONGEST, 0))
         rates = inner(replace(wider, values=np.where(copies, np.float32(np.nan), counts.values)))
         copies = copies[wider.core]
-        place = np.indices(copies.shape, sparse=True)[self.axis]
+        place = np.arange(copies.shape[self.axis]).reshape(-1, *[1] * (3 - self.axis))
         original = np.maximum(np.maximum.accumulate(place * ~copies, self.axis), place - LONGEST)
         return Gamma(
             *(np.take_along_axis(np.asarray(v), original, self.axis)[core] for v in (rates.alpha, rates.beta))
@@ -58,7 +58,7 @@ def without_repeats(windows: Sequence[Window]) -> list[Window]:
         same = not np.any(np.abs(plane[::4] - before[::4]) > 0) and np.array_equal(
             plane, before, equal_nan=True
         )
-        return same and np.sum(np.abs(np.diff(plane)) > 0) >= 4 * _FEWEST_STEPS
+        return same and int(np.sum(np.abs(np.diff(plane)) > 0)) >= 4 * _FEWEST_STEPS
 
     keep = [[True, *(not copy(a, b) for a, b in zip(w.values[1:], w.values, strict=False))] for w in windows]
     return [w if all(new) else replace(w, values=w.values[new]) for w, new in zip(windows, keep, strict=True)]

@@ -33,8 +33,7 @@ class Interleave(Stage):
         )
 
     def passed_on(self, counts: Block) -> list[Block]:
-        # The phases within a plane hold the very same photons.
-        return [self._phase(counts, phase) for phase in self._phases(counts) if not any(phase[2:])]
+        return [self._phase(counts, phase) for phase in self._phases(counts)]
 
     def infer(self, counts: Block, inner: Infer) -> Gamma:
         alpha, beta = np.empty((2, *region_shape(counts.core)), np.float32)
@@ -48,8 +47,8 @@ class Interleave(Stage):
 
     def _phase(self, counts: Block, phase: Shape) -> Block:
         """A pixel that stands for a square of a smoothed image gets the photons of that square."""
-        block = counts.every(self.steps, phase)
-        return replace(block, values=block.values * np.float32(self.steps[2] * self.steps[3]))
+        block, area = counts.every(self.steps, phase), self.steps[2] * self.steps[3]
+        return replace(block, values=block.values * np.float32(area), phases=area)
 
 
 @dataclass(frozen=True)

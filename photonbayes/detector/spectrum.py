@@ -21,7 +21,7 @@ _GRID = (np.arange(24) + 0.5) / 48
 _DEEPEST = 0.02
 """Dips below this share of the peak are not followed closely, as whitening does not restore them."""
 _HOLLOW = 30
-"""No optics empties the finest detail of the quiet tiles so, as long as there is noise. Interpolation does."""
+"""Only interpolation leaves the finest detail of quiet tiles this many times weaker than the middle one."""
 
 
 def evaluate(cepstrum: np.ndarray, frequencies: Frequencies) -> np.ndarray:

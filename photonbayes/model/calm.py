@@ -42,4 +42,4 @@ class Calm(Stage):
             mean + 2
         )  # Many pulses add up to something like counts.
         shrunk = detail[core] / (1 + strength * alike**2 / (JITTER * variance))
-        return Gamma.from_moments(mean - shrunk, variance)
+        return Gamma.from_moments(mean - shrunk, np.float32(1 - 2 * JITTER) * variance)

@@ -113,7 +113,7 @@ class ChannelModel:
 
 
 def _from_format_1(detector: dict[str, Any], prior: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Its factors for keeping the light, and its widening for every estimated camera, have no use any more."""
+    """Its factors for the light give way to the stage that keeps it."""
     fills = [] if detector["fill"] is None else [{"value": detector["fill"]}]
     detector = Detector().state() | detector | {"fills": fills, "notes": [], "widening": 1}
     if "adjustment" in prior:
@@ -121,6 +121,6 @@ def _from_format_1(detector: dict[str, Any], prior: dict[str, Any]) -> tuple[dic
         prior = (
             prior
             | dict(zip(names, prior["adjustment"], strict=True))
-            | {"power": 1, "blend": None, "rung": "fitted"}
+            | {"power": 1, "surety": 1, "usual": 1e9, "blend": None, "rung": "fitted"}
         )
     return detector, prior

@@ -20,12 +20,12 @@ from ..threads import parallel_map
 from .channel import ChannelModel
 from .trial import Trial
 
-DISAGREEMENT = (0.68, 0.8)
+DISAGREEMENT = (0.72, 0.85)
 """Two halves of a stack differ by their noise, and share their bias. On simulated movies with honest
 intervals, that difference is between these shares of the variance."""
 
 CRUDE = 0.1
-"""A blur or bins must win by this share of the variance. They also smooth over what differs between the halves."""
+"""A blur or bins must win by this share of the variance, as they also smooth over real changes."""
 
 _RUNGS = {"fitted": "a fit", "unfitted": "the network's starting weights", "blur": "a plain blur"}
 
@@ -91,7 +91,7 @@ def _tested(
     ladder: Iterator[FittedLocalPrior],
     in_bins: Callable[[], Iterator[tuple[Detector, FittedLocalPrior]]],
 ) -> tuple[Detector, FittedLocalPrior, float]:
-    """Step down wherever a safer model surely predicts the other half better, and match the intervals to it."""
+    """Step down where a safer model surely predicts the other half better, and match the intervals."""
     outcome = trial.run(detector, fitted)
 
     def candidates() -> Iterator[tuple[Detector, FittedLocalPrior]]:

@@ -2,7 +2,7 @@
 
 A prior keeps the sum of the counts to about a part in a hundred, and planes smooth over a step in the
 illumination that is too faint to see in one pixel's context. Both are plain in the sum over a large cell, to
-which the cell is then scaled. The cells lie on a fixed grid, so that the result does not depend on the blocks.
+which the cell is then scaled. The cells lie on a fixed grid, so the result does not depend on the blocks.
 """
 
 from __future__ import annotations
@@ -63,10 +63,12 @@ def _rescale(alpha: np.ndarray, beta: np.ndarray, counts: np.ndarray, pooled: bo
             for y in rows:
                 for x in range(width):
                     count, mean = counts[plane, y, x], alpha[plane, y, x] / beta[plane, y, x]
-                    error = np.float32(0) if np.isnan(count) else count - mean
+                    # No rate explains a count that lies far below zero, as with too high an offset.
+                    usable = count > -1 or count * count < np.float32(25) * mean
+                    error = count - mean if usable else np.float32(0)
                     excesses[x] += error
                     squares[x] += error * error
-                    lights[x] += np.float32(0) if np.isnan(count) else mean
+                    lights[x] += mean if usable else np.float32(0)
             for left in range(0, width, CELL):
                 columns = range(left, min(left + CELL, width))
                 excess = square = light = 0.0

@@ -41,23 +41,23 @@ class Outcome:
         return ((self.before + self.after) / 2 - self.hidden) ** 2
 
     @property
-    def calm(self) -> np.ndarray:
-        """Weights that fall where the specimen itself differs between the two sides. NaN where nothing is hidden."""
+    def steady(self) -> np.ndarray:
+        """Weights that fall where the specimen differs between the sides. NaN where nothing is hidden."""
         change = box_mean((self.before - self.after) ** 2, 3) / (4 * box_mean(self.variance, 3) + 1e-30)
         return 1 / (1 + change**2) + 0 * self.hidden
 
     def loses_to(self, safer: Outcome, by: float) -> bool:
         """Whether its squared error is surely greater, by more than this share of the other's variance."""
-        calm = safer.calm
-        losses = Tiling.over(Block.read(calm), (8, 8)).sums(calm * (self.error - safer.error))[0]
+        steady = safer.steady
+        losses = Tiling.over(Block.read(steady), (8, 8)).sums(steady * (self.error - safer.error))[0]
         excess = losses.sum() - 2 * np.linalg.norm(losses - losses.mean())
-        return not excess <= by * np.nansum(calm * safer.variance)
+        return not excess <= by * np.nansum(steady * safer.variance)
 
     @property
     def disagreement(self) -> float:
         """The squared difference of the two halves, as a share of the variance that they claim."""
         squares = ((self.before + self.after) / 2 - self.twin) ** 2 / (2 * self.variance)
-        return float(np.nansum(self.calm * np.minimum(squares, 9)) / (np.nansum(self.calm) + 1e-30))
+        return float(np.nansum(self.steady * np.minimum(squares, 9)) / (np.nansum(self.steady) + 1e-30))
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,14 @@ class Trial:
 
     @property
     def margin(self) -> float:
-        """By how much a model must lose. Rows differ by the specimen more than planes do, which favours a blur."""
+        """By how much a model must lose. Rows differ more than planes do, which favours a blur."""
         return 0.01 if self.axis < 2 else 0.15
 
     @classmethod
     def of(cls, part: Part, core: Region, detector: Detector, prior: FittedPrior) -> Trial | None:
         """Around a core. None where no half of the data is known to be free of the other's noise."""
         axis, step = detector.axis, detector.lag + detector.repeats
-        planes = (axis, *(min(reach, 4) for reach in prior.halo[axis]))
+        planes = (axis, min(prior.halo[axis][0], 4), min(prior.halo[axis][1], 4))
         sizes = [1, 1, FRAME, FRAME]
         if any(prior.halo[axis]) and part.shape[axis] >= 3 * step:
             side = SIDE * (PLANES / min(part.shape[axis] // step, PLANES)) ** 0.5
@@ -101,7 +101,7 @@ class Trial:
         for half in (0, 1):
             rates = infer(counts.every(tuple(1 + unit), tuple(half * unit)))
             np.moveaxis(moments, self.axis + 1, 1)[:, half::2] = np.moveaxis(
-                [rates.mean, rates.variance], self.axis + 1, 1
+                np.stack([rates.mean, rates.variance]), self.axis + 1, 1
             )
         seen = counts.values
 
@@ -109,4 +109,5 @@ class Trial:
             return values.take(np.arange(1 + by, values.shape[self.axis] - 1 + by), self.axis)
 
         hidden = shifted(seen, 0) + 0 * shifted(seen, -1) + 0 * shifted(seen, 1)
-        return Outcome(hidden, *(shifted(moments[0], by) for by in (-1, 1, 0)), shifted(moments[1], 0))
+        before, after, twin = (shifted(moments[0], by) for by in (-1, 1, 0))
+        return Outcome(hidden, before, after, twin, shifted(moments[1], 0))

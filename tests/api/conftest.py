@@ -37,7 +37,7 @@ class BoxPrior:
 @dataclass(frozen=True)
 class FittedBox:
     kind = "box"
-    smooths_steps = False
+    exact = True
     halo: tuple
     cores: list
 

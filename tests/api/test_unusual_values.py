@@ -10,7 +10,7 @@ from PIL import Image
 
 import photonbayes as pb
 from photonbayes.cli import main
-from photonbayes.model.channel import ChannelModel
+from photonbayes.detector import Detector
 
 CAUSAL = ((1, 0), (0, 0), (2, 2), (2, 2))
 FAR = [(3.0, 2.0**31), (1e-60, 0.0), (1e-60, -7e-59), (1e200, 0.0)]
@@ -106,7 +106,7 @@ def test_integer_maps_hold_tiny_values(box_prior, counts, tmp_path):
 
 
 def test_the_notes_of_a_fit_reach_the_user(counts, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(ChannelModel, "notes", ("a safer model is used",))
+    monkeypatch.setattr(Detector, "notes", ("a safer model is used",))
     for call in (pb.fit, pb.infer):
         with pytest.warns(pb.PhotonBayesWarning, match="array: a safer model") as caught:
             call(counts(9, 9), prior=pb.PatchPrior())

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from photonbayes import Camera, Gamma, PhotonBayesError
+from photonbayes import Camera, PhotonBayesError, infer
 from photonbayes.blocks import Block
 from photonbayes.detector import Detector, fit_detector, noise_curve
 from photonbayes.simulate.detectors import record
@@ -17,7 +17,7 @@ from photonbayes.simulate.detectors import record
 def test_the_gain_is_found(cells, find, decades, offset, read_noise, photons):
     detector = find(record(cells * photons, Camera(10**decades, offset, read_noise), seed=offset))
     assert detector.camera.gain == pytest.approx(10**decades, rel=0.1)
-    assert (detector.whitening, detector.fill, detector.camera.saturation) == (None, None, None)
+    assert (detector.whitening, detector.summary()["fill"], detector.camera.saturation) == (None, None, None)
 
 
 @pytest.mark.parametrize("known", [False, True])
@@ -41,12 +41,18 @@ def test_the_estimate_follows_the_scale_of_the_values(cells, find, factor):
     assert find(image * factor).camera.gain == pytest.approx(find(image).camera.gain * factor, rel=1e-4)
 
 
-@pytest.mark.parametrize("photons", [0, 0.02, 0.3])
+@pytest.mark.parametrize("photons", [0.02, 0.3])
 def test_a_dim_estimate_is_positive_and_knows_its_error(cells, find, photons):
     detector = find(record(cells * photons, Camera(4, 100, 2), seed=0))
     assert detector.camera.gain > 0
-    assert abs(detector.camera.gain - 4) < 3 * detector.gain_error or photons < 0.1
+    assert abs(detector.camera.gain - 4) < 3 * detector.gain_error
     assert detector.gain_error > 0.05 * detector.camera.gain
+
+
+def test_darkness_shows_no_gain_but_its_noise_is_right(cells, find):
+    detector = find(record(cells * 0, Camera(4, 100, 2), seed=0))
+    assert detector.gain_error > 0.5 * detector.camera.gain > 0
+    assert detector.camera.variance(100) == pytest.approx((4 * 2) ** 2, rel=0.05)
 
 
 def test_still_texture_does_not_raise_the_gain_of_a_movie(cells, find):
@@ -105,7 +111,7 @@ def test_any_array_gets_a_detector_that_gives_it_back(find, volume, image):
         return
     detector = find(image)
     json.dumps(detector.summary(), allow_nan=False)
-    counts = detector.counts(Block.read(volume(image)), whiten=False).values
+    counts = detector.counts(Block.read(volume(image))).values
     scale, shift = detector.affine()
     kept = ~np.isnan(counts)
     restored = scale * counts[kept].astype(float) + shift
@@ -138,17 +144,17 @@ def test_rounding_does_not_raise_a_gain_below_one(cells, find, gain, read_noise,
     assert detector.camera.gain == pytest.approx(gain, rel=0.12)
 
 
-def test_light_is_kept_where_the_zero_lies_far_below_the_values(cells, find, volume):
-    image = volume(np.random.default_rng(0).normal(1000 + 20 * cells, 1))
-    detector = find(image)
-    assert detector.pedestal
+def test_light_is_kept_where_the_zero_lies_far_below_the_values(cells):
+    image = np.random.default_rng(0).normal(1000 + 20 * cells, 1)
+    posterior = infer(image, effort="fast")
+    assert posterior.shift.max() < 950
+    assert posterior.mean.mean(dtype=float) == pytest.approx(image.mean(), abs=0.002)
 
-    def slightly_dark(counts):
-        return Gamma(counts.values[counts.core], 1.002)
 
-    whole = detector.posterior(Block.read(image), slightly_dark).mean
-    scale, shift = detector.affine()
-    assert scale * whole.mean(dtype=float) + shift == pytest.approx(image.mean(), abs=0.002)
-    region = np.s_[0:1, 0:1, 100:120, 0:50]
-    part = detector.posterior(Block.read(image, region, detector.halo), slightly_dark)
-    np.testing.assert_allclose(part.mean, whole[region], 1e-6)
+@pytest.mark.parametrize("read_noise", [0, 0.5])
+@pytest.mark.parametrize(("scale", "offset"), [(1, 2.0**31), (1e-60, 0), (1e60, 0), (3, -1e12)])
+def test_values_beyond_float32_give_the_same_maps(cells, scale, offset, read_noise):
+    image = record(cells[:96, :96] * 5, Camera(1, 0, read_noise), seed=0, dtype=float)
+    plain, moved = (infer(each, effort="fast") for each in (image, image * scale + offset))
+    np.testing.assert_allclose((moved.mean - offset) / scale, plain.mean, atol=0.02)
+    np.testing.assert_allclose(moved.std / scale, plain.std, rtol=0.02)

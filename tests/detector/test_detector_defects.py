@@ -65,7 +65,7 @@ def test_borders_left_by_registration_are_left_out(cells, find, volume, camera, 
 
 def test_a_black_background_is_not_fill(cells, find):
     image = record(np.maximum(cells * 5 - 0.25, 0), Camera(5, -5, 0.5), seed=0, dtype="uint8")
-    assert find(image).fill is None
+    assert find(image).summary()["fill"] is None
 
 
 def test_the_mask_is_applied_where_a_block_lies_and_the_input_is_kept(find, volume):

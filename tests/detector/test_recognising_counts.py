@@ -34,7 +34,8 @@ AWKWARD = {
 
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_counts_are_taken_as_they_are(cells, find, name):
-    assert find(AWKWARD[name](cells, np.random.default_rng(0))).summary() == PLAIN
+    fill = 0 if name in ("dark margin", "blank planes") else None
+    assert find(AWKWARD[name](cells, np.random.default_rng(0))).summary() == PLAIN | {"fill": fill}
 
 
 @pytest.mark.parametrize("photons", [0.3, 10])

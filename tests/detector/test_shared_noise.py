@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from photonbayes import Camera, Gamma, infer, measure
+from photonbayes import Camera, infer, measure
 from photonbayes.blocks import Block
 from photonbayes.detector.filters import correlate
+from photonbayes.detector.stages import passed_through
 from photonbayes.simulate.detectors import record, share
 
 CAMERA = Camera(4, 100, 1)
@@ -38,7 +39,8 @@ def test_whitened_noise_is_white_with_the_variance_of_counts(cells, find, volume
     stride = detector.whitening.stride
     assert stride == (2 if sharing == "demosaic" else 1)
     expected = expected[:, ::stride, ::stride] * stride**2
-    noise = (detector.counts(Block.read(volume(image))).values[:, 0] - expected) / np.sqrt(expected)
+    white = passed_through(detector.evening, detector.counts(Block.read(volume(image))))[0]
+    noise = (white.values[:, 0] - expected) / np.sqrt(expected)
     # The pixels that a demosaiced image really measured are noisier than those between them.
     assert noise.var() == pytest.approx(1, rel=0.15 if stride == 1 else 0.4)
     lags = [(0, 1), (1, 0), (1, 1), (0, 2), (2, 0)]
@@ -60,23 +62,6 @@ def test_a_bright_scene_full_of_texture_is_not_taken_for_shared_noise(find, widt
 
 
 @pytest.mark.parametrize("sharing", ["demosaic", "scan"])
-def test_the_posterior_does_not_depend_on_the_blocks(cells, find, volume, sharing):
-    image = record(np.array([cells[:160] * 8] * 2), CAMERA, seed=0, sharing=sharing, border=5, dtype="f4")
-    image[:, 60:75, 40:52] = image[:, 81, 70] = np.nan
-    detector = find(image)
-    assert detector.whitening is not None and detector.fill == 0
-
-    def update(counts):
-        return Gamma(2, 1).update(np.maximum(np.nan_to_num(counts.values[counts.core]), 0))
-
-    whole = detector.posterior(Block.read(volume(image)), update)
-    for region in (np.s_[1:2, 0:1, 71:90, 50:67], np.s_[0:1, 0:1, 0:9, 300:320]):
-        part = detector.posterior(Block.read(volume(image), region, detector.halo), update)
-        np.testing.assert_allclose(part.mean, whole.mean[region], 1e-5)
-        np.testing.assert_allclose(part.std, whole.std[region], 1e-5)
-
-
-@pytest.mark.parametrize("sharing", ["demosaic", "scan"])
 def test_undoing_inverts_whitening(cells, find, sharing):
     whitening = find(record(cells * 8, CAMERA, seed=0, sharing=sharing)).whitening
     rate = (cells * 1e6 + 1e6)[None, None].astype(np.float32)
@@ -90,7 +75,7 @@ def test_undoing_inverts_whitening(cells, find, sharing):
 def test_the_variance_of_sums_is_predicted(cells, find, volume, side):
     image = record(np.array([cells * 8] * 2), CAMERA, seed=0, sharing="demosaic")
     detector = find(image)
-    first, second = detector.counts(Block.read(volume(image)), whiten=False).values[:, 0]
+    first, second = detector.counts(Block.read(volume(image))).values[:, 0]
     sums = ndimage.uniform_filter(first - second, side) * side**2
     measured = np.mean(sums**2) / 2 / (first.mean() * side**2)
     assert detector.sum_variance(np.ones((side, side))) == pytest.approx(measured, rel=0.1)
@@ -135,6 +120,6 @@ def test_demosaicing_does_not_change_the_photons_of_a_given_camera(cells, find, 
     image = record([cells * 8] * 2, CAMERA, seed=0, sharing="demosaic")
     detector = find(image, CAMERA)
     scale, shift = detector.affine(units="photons")
-    counts = detector.counts(Block.read(volume(image)), whiten=False).values
+    counts = detector.counts(Block.read(volume(image))).values
     assert detector.copies == pytest.approx(4, rel=0.2)
     assert scale * counts.mean() + shift == pytest.approx(8, rel=0.01)

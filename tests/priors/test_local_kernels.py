@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from photonbayes.priors.local.update import Adjustment
 from scipy import integrate, stats
 
 from photonbayes.blocks import Block
@@ -14,7 +13,9 @@ from photonbayes.priors.local import kernels
 from photonbayes.priors.local.context import Context, pieces
 from photonbayes.priors.local.efforts import BUDGETS, along, shipped
 from photonbayes.priors.local.layout import PILOT, SIDES, SUPPORT, Layout
+from photonbayes.priors.local.likelihood import Likelihood
 from photonbayes.priors.local.network import Network, shapes
+from photonbayes.priors.local.tuning import loss
 
 LAYOUT = Layout.of((2, 1, 1, 0), ((1, 0, 0, 0), (0, 0, 0, -1)))
 
@@ -62,17 +63,23 @@ def test_every_tap_is_the_root_of_its_patch_mean(seed, missing):
     assert map_value(context, values.shape, place, SUPPORT) == np.count_nonzero(~np.isnan(around))
 
 
-@given(st.integers(0, 1000))
-def test_a_pixel_never_sees_its_own_count(seed):
-    values = np.minimum(counts(seed), 6)
-    t, y, x = np.random.default_rng(seed).integers((5, 20, 37))
+@given(st.integers(0, 1000), st.sampled_from([0, 3, 40, 900]))
+def test_a_pixel_never_sees_its_own_count_even_beside_spikes(seed, own):
+    rng = np.random.default_rng(seed)
+    values = rng.poisson(0.4, (5, 1, 20, 37)).astype("f4")
+    t, y, x = rng.integers((0, 2, 2), (5, 18, 35))
+    # The first is just bright enough to be a spike, or not, by this pixel's count.
+    for height in (rng.integers(7, 16), 60, 900)[: 1 + seed % 3]:
+        dy, dx = rng.choice([-1, 1]), rng.integers(-2, 3)
+        values[t, 0, y + dy, x + dx] = height
     changed = values.copy()
-    changed[t, 0, y, x] = (values[t, 0, y, x] + 3) % 7
+    values[t, 0, y, x], changed[t, 0, y, x] = 1, own
     network = shipped("stack")
     before, after = (
         network.predict(context_of(v, network.layout), 8).reshape(3, 5, 20, -1) for v in (values, changed)
     )
-    np.testing.assert_array_equal(before[:, t, y, x], after[:, t, y, x])
+    # Its count is added to the widest sum and taken off again, which can round.
+    np.testing.assert_allclose(before[:, t, y, x], after[:, t, y, x], rtol=1e-5)
     assert not np.array_equal(before, after)
 
 
@@ -83,7 +90,8 @@ def slow_outputs(network, weights, context, run, symmetry):
     pilot, support = (context.pool[lanes + index * size].astype(float) for index in (PILOT, SUPPORT))
     taps = network.layout.taps[symmetry]
     steps = [
-        context.pool[lanes + m * size + y * pitch + x] - np.sqrt(pilot + 0.375 / s**2) for m, y, x, s in taps
+        context.pool[lanes + m * size + y * pitch + x] - np.sqrt(pilot + 0.375 / s**2)
+        for m, y, x, s, _ in taps
     ]
     steps = np.nan_to_num(steps)
     contrast = np.sqrt(1 + np.sum(steps**2, 0) / 128)
@@ -116,14 +124,14 @@ def test_prediction_matches_numpy():
         np.testing.assert_allclose(predicted[:2, run], np.mean(passes, 0), rtol=2e-4)
 
 
-def test_gradient_matches_finite_differences():
+def test_the_gradient_is_that_of_the_loss():
     network, context = random_network(1), context_of(counts(1))
     picks = np.array([[3, 40, 100, 151, 2], [7, 9, 201, 250, 5]])
     targets = np.random.default_rng(1).integers(3, 9, (len(context.runs), 17)).astype("f4")
     targets[:, 16], targets[40, :5] = 0, np.nan
-    found, loss = np.empty_like(network.weights), np.array([1, 0.5], "f4")
+    found, weighting = np.empty_like(network.weights), np.array([1, 0.5], "f4")
     data = context.pool, context.runs, targets, picks, LAYOUT.taps
-    kernels.gradient(found, *data, network.weights, network.blocks, loss)
+    kernels.gradient(found, *data, network.weights, network.blocks, weighting)
     direction = np.random.default_rng(2).normal(size=found.size) * 1e-6
     expected = 0
     for *runs, symmetry in picks:
@@ -132,11 +140,11 @@ def test_gradient_matches_finite_differences():
                 slow_outputs(network, network.weights + step, context, run, symmetry)
                 for step in (0, direction)
             )
-            (mean, variance), y = slow_moments(*here), targets[run, :16]
-            spread = mean + variance
-            expected += np.nansum((mean - y) / spread * (slow_moments(*there)[0] - mean))
-            dispersion = 0.5 * (variance + y - (y - mean) ** 2) * variance / spread**2
-            expected += np.nansum(dispersion * (there[0][1] - here[0][1]))
+            current = np.array(slow_moments(*here))
+            # Each output answers for one moment, and the second is the variance's logarithm.
+            moved = np.array([slow_moments(*there)[0], current[1] * np.exp(there[0][1] - here[0][1])])
+            y = targets[run, :16]
+            expected += np.nansum(loss(moved, current, y, 0.5) - loss(current, current, y, 0.5))
     assert found @ direction == pytest.approx(expected, rel=2e-3)
 
 
@@ -168,14 +176,26 @@ def test_weights_that_do_not_fit_their_layers_are_refused():
     ("mean", "variance", "count"), [(0.5, 0.02, 7), (0.5, 0.02, 50), (100, 30, 150), (80, 9, 40)]
 )
 def test_the_update_has_the_moments_of_the_exact_mixture(mean, variance, count):
-    adjustment = Adjustment(1, 1, 0, tail_weight=1e-3, tail_scale=40)
-    alpha, beta, _ = adjustment.posterior(*np.array([[mean], [variance], [count]], "f4"))[:, 0]
+    likelihood = Likelihood(tail_weight=1e-3, tail_scale=40)
+    alpha, beta = likelihood.update(*np.array([[mean], [variance], [count]], "f4"))[:2, 0]
     rate = np.linspace(0, 400, 400_001)
     main = stats.gamma.pdf(rate, mean**2 / variance, scale=variance / mean)
     density = (0.999 * main + 0.001 * stats.expon.pdf(rate, scale=40 + mean)) * stats.poisson.pmf(count, rate)
     mass, first, second = (integrate.trapezoid(density * rate**k, rate) for k in range(3))
     assert alpha / beta == pytest.approx(first / mass, rel=1e-4)
     assert alpha / beta**2 == pytest.approx(second / mass - (first / mass) ** 2, rel=1e-3)
+
+
+@pytest.mark.parametrize(("shape", "least", "most"), [(np.inf, 0.8, 1), (1, 0.1, 0.5)])
+def test_amplified_pulses_are_told_from_point_sources(shape, least, most):
+    rng = np.random.default_rng(0)
+    photons = rng.poisson(0.5, 200_000)
+    values = (rng.gamma(photons + 1e-9) / 2 if shape == 1 else photons).astype("f4")
+    mean, variance = np.full((2, len(values)), [[values.mean()], [0.003]], "f4")
+    likelihood = Likelihood.fit(mean, variance, values, exact=False, clipped=False)
+    assert least <= likelihood.power <= most
+    alpha, beta = likelihood.update(mean, variance, values)[:2]
+    assert np.sum(alpha / beta > 2 * mean) <= 2
 
 
 @pytest.mark.parametrize("stack", [False, True])

@@ -5,7 +5,8 @@ import pytest
 from scipy import ndimage
 
 import photonbayes as pb
-from photonbayes.simulate import expose, scene
+from photonbayes.blocks import Block
+from photonbayes.simulate import expose, record, scene
 from photonbayes.simulate.frames import roughened
 
 EFFORTS = ("fast", "normal", "best")
@@ -69,11 +70,18 @@ def test_lone_bright_pixels_survive_and_leave_their_neighbours_alone(effort):
     assert posterior.mean[around].mean() == pytest.approx(0.5, rel=0.2)
 
 
+def test_lone_bright_pixels_survive_on_a_camera_too():
+    spikes = np.random.default_rng(0).random((200, 200)) < 0.003
+    posterior = pb.infer(record(np.where(spikes, 50, 0.5), pb.Camera(3, 100, 0.7), seed=0), effort="fast")
+    assert posterior.mean[spikes].mean() > 100 + 3 * 45
+    assert np.std(posterior.mean[~ndimage.binary_dilation(spikes, iterations=3)]) < 0.5
+
+
 @pytest.mark.parametrize("effort", EFFORTS)
-@pytest.mark.parametrize(("side", "least"), [(32, 0.8), (8, 0.65)])
-def test_small_images_do_not_overfit(effort, side, least):
+@pytest.mark.parametrize(("side", "least", "most"), [(32, 0.8, 0.98), (8, 0.65, 0.995)])
+def test_small_images_do_not_overfit(effort, side, least, most):
     rates = [scene((side, side), photons=(0.3, 2, 10)[seed % 3], seed=70_020 + seed) for seed in range(12)]
-    assert np.mean([covered(pb.infer(expose(rate), effort=effort), rate) for rate in rates]) >= least
+    assert least <= np.mean([covered(pb.infer(expose(rate), effort=effort), rate) for rate in rates]) < most
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 2), (2, 2), (3, 3), (8, 8), (100, 100), (6, 5, 5)])
@@ -88,7 +96,7 @@ def test_edges_are_unbiased_and_covered():
     posterior = pb.infer(expose(rates), axes="PYX", effort="fast")
     edge = np.pad(np.zeros((94, 94), bool), 1, constant_values=True)
     assert posterior.mean[:, edge].sum() == pytest.approx(rates[:, edge].sum(), rel=0.02)
-    assert covered(posterior, rates)[:, edge].mean() > 0.87
+    assert 0.87 < covered(posterior, rates)[:, edge].mean() < 0.97
 
 
 def test_a_hole_gets_a_wide_prior():
@@ -97,7 +105,7 @@ def test_a_hole_gets_a_wide_prior():
     counts[40:90, 40:90] = np.nan
     posterior = pb.infer(counts, effort="fast")
     assert posterior.mean[65, 65] == pytest.approx(np.nanmean(counts), rel=0.01)
-    assert covered(posterior, rate)[40:90, 40:90].mean() > 0.7
+    assert 0.7 < covered(posterior, rate)[40:90, 40:90].mean() < 0.99
 
 
 @pytest.mark.parametrize("axes", ["TYX", "ZYX", "TZYX"])
@@ -107,6 +115,34 @@ def test_neighbouring_planes_help(axes):
     shape = (6, 4, 64, 64) if len(axes) == 4 else rate.shape
     together = pb.infer(counts.reshape(shape), axes=axes).mean.reshape(rate.shape)
     assert decibels(error(pb.infer(counts[0]).mean, rate[0]) / error(together, rate)) > 4
+
+
+def test_the_fit_helps_and_does_not_depend_on_the_threads():
+    y, x = np.mgrid[:160, :160]
+    rate = 2 + 1.5 * np.sin(0.9 * x + 0.4 * y)  # Nothing like what the starting weights know.
+    counts = expose(rate)
+    with pb.use_threads(1):
+        alone = pb.infer(counts)
+    with pb.use_threads(3):
+        np.testing.assert_array_equal(pb.infer(counts).mean, alone.mean)
+    block = Block.read(counts[None, None].astype(np.float32))
+    start = pb.LocalPrior().unfitted([block], "normal").posterior(block).mean[0, 0]
+    assert decibels(error(start, rate) / error(alone.mean, rate)) > 1
+
+
+def test_the_best_effort_beats_the_fast_one_on_a_stack():
+    rate = scene((10, 48, 48), kind="moving", photons=3, seed=70_055)
+    fast, best = (pb.infer(expose(rate), axes="TYX", effort=effort) for effort in ("fast", "best"))
+    assert error(best.mean, rate) < error(fast.mean, rate)
+    assert 0.85 < covered(best, rate).mean() < 0.98
+
+
+def test_a_blur_that_helps_a_dim_movie_leaves_its_events_alone():
+    rate = np.full((32, 64, 64), 0.3)
+    rate[20:24, 5:15, 5:15] = 6
+    posterior = pb.infer(expose(rate), axes="TYX", effort="fast")
+    assert posterior.model.channels[0].prior.blend.share > 0.5
+    assert posterior.mean[20:24, 7:13, 7:13].mean() == pytest.approx(6, rel=0.12)
 
 
 def test_unrelated_planes_do_as_well_as_one_by_one():
@@ -161,4 +197,4 @@ def test_binary_frames_give_the_rate(photons):
     rate = np.minimum(scene((16, 64, 64), kind="still", photons=photons, seed=70_100), 4)
     posterior = pb.infer(expose(rate) > 0, axes="TYX", camera=pb.Camera(binary=True), effort="fast")
     assert posterior.mean.mean() == pytest.approx(rate.mean(), rel=0.05)
-    assert covered(posterior, rate).mean() > 0.85
+    assert 0.85 < covered(posterior, rate).mean() < 0.97

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...bayes.gamma import Gamma
-from ...blocks import Block, Volume
+from ...blocks import NO_HALO, Block, Volume, added
 from ...detector import Detector, Units
+from ...detector.stages import passed_through, total_halo
 from ...priors.population import Population
 from ...tiles import Tally, censored_pixels
 from .footprint import Footprint, Regions
@@ -55,6 +56,8 @@ def region_rates(
     _, depth, height, width = volume.shape
     sums = np.zeros((8, len(frames), 1 if regions.deep else depth, len(regions.names)))
     step = max(STRIP_PIXELS // width, 1)
+    stages = [*detector.patterns, *(detector.evening if detector.dispersion else [])]
+    halo = added(detector.halo, total_halo(stages, NO_HALO))
     for z in range(depth):
         for top in range(0, height, step):
             rows = range(top, min(top + step, height))
@@ -63,7 +66,8 @@ def region_rates(
                 region = tuple(
                     slice(part.start, part.stop) for part in (frames, range(z, z + 1), rows, range(width))
                 )
-                counts = detector.counts(Block.read(volume, region, detector.halo))
+                stored = Block.read(volume, region, halo)
+                (counts,) = passed_through(detector.patterns, detector.counts(stored))
                 plane = sums[:, :, 0 if regions.deep else z]
                 plane[..., footprint.regions] += _add(counts, detector, footprint, units)
     return _posterior(sums, detector.camera.binary)
@@ -89,6 +93,9 @@ def _add(counts: Block, detector: Detector, footprint: Footprint, units: Units) 
         censored, bounds = footprint.add(flags), weighted(scale, values * flags)
         values[flags] = 0
     dispersion = 1 if detector.whitening is None else _dispersion(detector, footprint, counts.values.shape[3])
+    if detector.dispersion is not None:  # Bright pixels hold more of a sum's variance.
+        light, each = np.maximum(values, 0) + 1e-3, footprint.gather(detector.dispersions(counts)[:, 0])
+        dispersion = dispersion * footprint.add(light * each) / footprint.add(light)
     settings = [weighted(setting, valid, pixels) for setting in (scale, shift, dark)]
     return np.stack(
         [weighted(scale, values), pixels - censored, censored, bounds, *settings, dispersion * pixels]

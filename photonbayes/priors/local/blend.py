@@ -24,7 +24,7 @@ _REACH = 2.5
 _WORTH = 0.04
 """The share of the variance that a blur must take away to be worth its time, unless it takes over."""
 _FAR = 6.0
-"""Where the two differ by so many times their median difference, the blur has missed something, and is ignored."""
+"""Where the two differ by so many times their median difference, the blur has missed something."""
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,11 @@ class Blend:
         return np.moveaxis(pooled, 0, axis + 1)
 
     def in_plane(self, pooled: np.ndarray, sums: np.ndarray, core: Region, hole: int) -> np.ndarray:
-        """Without the pixels up to `hole` away in the own plane. The mean is NaN where little else is left."""
+        """Without the pixels up to `hole` away in the own plane. The mean is NaN if little is left."""
         bell = _bell(np.arange(-self.halo[2][0], self.halo[2][0] + 1), self.width)
-        pooled = correlate(correlate(pooled, bell[None], "constant"), bell[:, None], "constant")[
-            ..., *core[2:]
-        ]
+        pooled = correlate(correlate(pooled, bell[None], "constant"), bell[:, None], "constant")
         own = np.outer(*[_bell(np.arange(-hole, hole + 1), self.width)] * 2)
-        summed, area = pooled - correlate(sums[:, *core[:2]], own, "constant")[..., *core[2:]]
+        summed, area = (pooled - correlate(sums[:, *core[:2]], own, "constant"))[..., core[2], core[3]]
         return np.stack([np.where(area > 2, summed / np.maximum(area, 2), np.float32(np.nan)), area])
 
     def mix(self, moments: np.ndarray, blurred: np.ndarray, area: np.ndarray) -> None:
@@ -122,7 +120,7 @@ def best_blends(
             agreed, size = float(change @ error) + flattery, float(change @ change) + 1e-30
             # The agreement is believed as far as it stands out of its own scatter.
             sure = max(agreed - 1.5 * float(np.linalg.norm(change * error)), 0)
-            share = min(max(agreed, 0) / size, 1)
+            share = float(min(max(agreed, 0) / size, 1))
             gain = share * (agreed + sure - share * size) * (sure > 0)
             found.append(
                 (gain, float(plain @ (plain - 2 * error)), replace(blend, share=share, leeway=leeway))
@@ -134,8 +132,8 @@ def best_blends(
     pure, taken = replace(pure, share=1.0, leeway=Blend.leeway), gain / np.sum(variance[known], dtype=float)
     if not taken > _WORTH * (1 - best.share) ** 2:
         return None, 1.0, pure
-    # As far as the network's detail was noise, the scene has none.
-    return best, max(min(1 - taken, 1 - best.share**2), 0.15), pure
+    # As far as the network's detail was noise, the scene has none. Its grain stays unseen.
+    return best, max(min(1 - taken, 1 - best.share**2), 0.5), pure
 
 
 @kernel

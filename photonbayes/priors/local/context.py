@@ -94,7 +94,7 @@ class Context:
     def of(cls, parts: Sequence[Piece], layout: Layout) -> Context:
         spikes = parallel_map(
             lambda p: find_spikes(
-                p.block.values[p.corner[:2]], *p.corner[2:], p.height, p.width, layout.margin
+                p.block.values[p.corner[:2]], p.corner[2], p.corner[3], p.height, p.width, layout.margin
             ),
             parts,
         )

@@ -18,7 +18,7 @@ from .likelihood import Likelihood, chance_of_a_photon, hidden, rate_of_chance
 from .network import Network
 from .predictor import Predictor
 
-_AROUND = ("level", "scatter", "floor", "grain")
+_AROUND = ("level", "scatter", "floor", "grain", "surety", "usual")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +57,8 @@ class FittedLocalPrior:
         )
 
     def surer(self, factor: float) -> FittedLocalPrior:
-        """With the variances of the priors multiplied by this."""
-        old = self.predictor
-        return replace(
-            self, predictor=replace(old, network=old.network.surer(factor), grain=old.grain * factor)
-        )
+        """With the variances of the priors multiplied by this, where nothing happens."""
+        return replace(self, predictor=replace(self.predictor, surety=self.predictor.surety * float(factor)))
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -105,14 +102,15 @@ class FittedLocalPrior:
 
     def _updated(self, part: Piece, blurred: np.ndarray | None) -> np.ndarray:
         counts, saturated = part.in_own_unit(part.block.values), part.block.saturated
-        updated = self.likelihood.update(*self._moments(part, blurred), counts)
+        mean, variance = self._moments(part, blurred)
+        updated = self.likelihood.update(mean, variance, counts)
         if saturated is not None and saturated[part.region].any():
             at = (part.in_runs(saturated) == 1) & ~np.isnan(counts)
             updated[:2, at] = hidden(updated[:, at], counts[at], _clipped_share(saturated, part, at))
         return updated[:2]
 
     def _chance(self, counts: Block) -> tuple[np.ndarray, np.ndarray]:
-        """The network knows sparse counts. Hits are sparse at low flux and misses at high flux: it reads both."""
+        """The network knows sparse counts, so it reads both the hits and the misses."""
         return chance_of_a_photon(*(_assembled(side, self._moments) for side in polarities(counts)))
 
 

@@ -87,7 +87,7 @@ class Layout:
 
     @cached_property
     def taps(self) -> np.ndarray:
-        """[symmetry, tap, (map, dy, dx, side, neighbour)] for the flips and transposes, the most unlike first.
+        """[symmetry, tap, (map, dy, dx, side, neighbour)] for flips and transposes, the most unlike first.
 
         The last is the tap's place in `NEIGHBOURS` if it reads a next pixel of the own plane, and else -1.
         """

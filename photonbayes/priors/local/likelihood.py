@@ -52,8 +52,11 @@ class Likelihood:
         far = counts - mean > OUTLIER * np.sqrt(mean + variance)
         outliers = mean[far], variance[far], counts[far]
         if not exact:
-            candidates = [cls(power=power) for power in POWERS if power <= 0.5 or not clipped]
-            return max(candidates, key=lambda each: each._evidence(*outliers))
+            # No pulse is so high.
+            spike = (counts - mean)[far] > USUAL_TAIL / 2 + 8 * np.sqrt(mean + variance)[far]
+            weight = max(float(spike.sum() / (pixels + 1e4)), cls.tail_weight)
+            candidates = [cls(weight, power=power) for power in POWERS if power <= 0.5 or not clipped]
+            return max(candidates, key=lambda each: each._evidence(*(values[~spike] for values in outliers)))
         fitted = cls(tail_weight=1e-4)
         for _ in range(8):  # Expectation-maximisation, with one imagined spike that keeps the tail alive.
             share = fitted.update(*outliers)[2]

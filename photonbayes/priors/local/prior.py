@@ -27,11 +27,13 @@ MOST_BYTES = 360 * 2**20
 """The size up to which the maps of the sample may grow."""
 CONTRAST, DIMMEST = 6.0, 6.0
 """The starting weights expect a grain in proportion to the light. Where most of that light is an even
-background, they are told of less: so many times the scene's variance over the noise's, and at least so much."""
+background, they are told of less: so many times the scene's variance over the noise's, but at least this."""
 DRAWS_PER_FREEDOM = 8000
 """On simulated counts, a fit learns one pixel's worth of noise for about so many pixels that it draws."""
 FAINT = 0.04
 """Only where the prior's variance is less than this share of the noise's can a blur compete."""
+_FEWEST = 300
+"""Fewer photons cannot choose one."""
 
 
 @dataclass(frozen=True)
@@ -64,15 +66,14 @@ class LocalPrior:
     def ladder(
         self, samples: Sequence[Block], effort: Effort, progress: Progress
     ) -> Iterator[FittedLocalPrior]:
-        """The fit and then, as they are asked for, ever safer priors: the starting weights, and a plain blur."""
+        """The fit and then, when asked, ever safer priors: the starting weights, and a plain blur."""
         network, budget, axes, parts = self._prepared(samples, effort)
         counts = np.concatenate([part.in_own_unit(part.block.values) for part in parts])
         start = fitted = _around(network, budget, counts)
         context, first = Context.of(parts, network.layout), samples[0]
         scenes = 1 if axes else len({(id(part.block), *part.corner[:2]) for part in parts})
-        schedule = budget.schedule(
-            start.fitted_pixels if np.nanmin(counts) < np.nanmax(counts) else 0, scenes
-        )
+        pixels = start.fitted_pixels // first.phases if np.nanmin(counts) < np.nanmax(counts) else 0
+        schedule = budget.schedule(pixels, max(scenes // first.phases, 1))
         tuned = tune(
             start.predictor.network, context, counts, schedule, first, lambda done: progress(0.9 * done)
         )
@@ -84,19 +85,16 @@ class LocalPrior:
             if first.exact:
                 predictor = predictor.with_grain(predicted, counts[chosen])
             mean, variance = predictor.adjusted(predicted)
-            likelihood = Likelihood.fit(
-                mean, variance, counts[chosen], first.exact, any(b.saturated is not None for b in samples)
-            )
-            fitted = replace(fitted, predictor=predictor, likelihood=likelihood)
-            faint = (
-                np.nanmedian((variance / mean + 0 * counts[chosen])[::8]) < FAINT
-                if len(counts) > 256
-                else False
-            )
+            clipped = any(block.saturated is not None for block in samples)
+            likelihood = Likelihood.fit(mean, variance, counts[chosen], first.exact, clipped)
+            usual = float(np.median(np.append((variance / mean)[~np.isnan(counts[chosen])][::8], 1)))
+            fitted = replace(fitted, predictor=replace(predictor, usual=usual), likelihood=likelihood)
+            start = replace(start, predictor=replace(start.predictor, usual=usual), likelihood=likelihood)
+            faint = usual < FAINT and predictor.level * fitted.fitted_pixels > _FEWEST and len(counts) > 256
         progress(1)
-        learnt = schedule.pixels / DRAWS_PER_FREEDOM / start.fitted_pixels if tuned else 0
+        learnt = schedule.pixels / DRAWS_PER_FREEDOM / max(pixels, 1) if tuned else 0
         yield _blended(fitted, samples, axes, budget.check // 2, learnt)[0] if faint else fitted
-        yield from _blended(replace(start, likelihood=fitted.likelihood), samples, axes, budget.check // 2, 0)
+        yield from _blended(start, samples, axes, budget.check // 2, 0)
 
     def _prepared(
         self, samples: Sequence[Block], effort: Effort

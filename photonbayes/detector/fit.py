@@ -84,7 +84,7 @@ def _examine(windows: Sequence[Window], given: Detector | None, planes: tuple[in
         patterns, windows = find_patterns(windows, planes) if values.size else ([], windows)
         found = (_completed if given else _estimated)(pairs(windows, lag), base)
         found = found if given else _dispersed(windows, found, planes)
-        found = replace(found, history=processing(windows, found.whitening) if values.size else None)
+        found = replace(found, history=processing(filled, found.whitening) if values.size else None)
         unit = float(np.median(found.affine()[0]))
         found = replace(found, patterns=tuple(replace(p, variance=p.variance / unit**2) for p in patterns))
     if saturation is not None and saturation > np.median(found.camera.offset):

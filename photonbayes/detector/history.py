@@ -5,60 +5,120 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .sample import Window, standard
 from .whitening import Whitening
 
-_SMOOTH = 0.35
-"""Below this power of the finest detail over that of coarser detail, next to no noise is left. Raw has 1."""
+COMPRESSED, DENOISED, ENLARGED = "compressed as a JPEG", "smoothed or denoised before", "enlarged"
+
+_SIDE, _JPEG_SIDE, _SMALLEST = 256, 96, 64
+"""So much of one plane is looked at. Narrower planes than the last show too little."""
+_VANISHED = 2.0
+"""So many times more coefficients vanish on a JPEG's grid than on others. Raw images have 1 to 1.8."""
+_SMOOTH = (0.25, 0.6)
+"""The most that the median tile and the upper quartile have of fine detail, over coarse. White noise has 1."""
+_ERRATIC = 0.85
+"""How far the log of the fine detail's power spreads among tiles of like brightness. A detector's noise: 0.5."""
+_ROUNDED = 0.2
+"""Below this variance, in squared grey levels, the fine detail is little but rounding, which makes 1/12."""
 _RESAMPLED = 0.35
 """No amplifier makes neighbours along both axes correlate by more, and one interpolation makes it 0.3."""
+_FADING = 0.55
+"""The power of the finest detail over that of the next. A floor of white noise keeps it above this."""
+_TIED, _DOUBLED = 0.15, 0.4
+"""Shares of pixels that equal their neighbour: a median makes 0.2 or more, and doubling each pixel 0.5."""
+_LATTICE = 60
+"""The height of the line that enlarging leaves in a spectrum. Chance makes 10 to 40."""
+_COSINES = np.cos(np.pi / 8 * np.outer(np.arange(8) + 0.5, np.arange(8))) / np.sqrt([8, *[4] * 7])
 
 
 def processing(windows: Sequence[Window], whitening: Whitening | None) -> str | None:
-    """What seems to have been done to the image, if anything."""
-    values = max(windows, key=lambda window: window.values[0].size).values[:2, :256, :256]
-    if min(values.shape[1:]) < 64:
+    """What seems to have been done to the image, if anything. The windows hold the values as they are stored."""
+    planes = max(windows, key=lambda window: window.values[0].size).values
+    if min(planes.shape[1:]) < _SMALLEST:
         return None
-    centre, unit = standard(values)
-    values = ((values - centre) / unit).astype(np.float32)
-    bends = [np.nan_to_num(np.abs(np.diff(each, 2))).mean((0, 1)) for each in (values, values.swapaxes(1, 2))]
-    if all(_period(each, 2) > 1.3 for each in bends):  # A colour camera's mosaic.
+    top, left = (max(length - _SIDE, 0) // 2 for length in planes.shape[1:])
+    plane = planes[len(planes) // 2, top : top + _SIDE, left : left + _SIDE]
+    levels = np.unique(plane[::4][~np.isnan(plane[::4])])
+    if len(levels) < 3:
         return None
-    if all(
-        _period(np.nan_to_num(np.abs(np.diff(v))).mean((0, 1)), 8) > 1.04
-        for v in (values, values.swapaxes(1, 2))
-    ):
-        return "compressed as a JPEG"
+    plane = (plane - standard(plane)[0]) / np.diff(levels).min()
+    if np.ptp(levels) < 256 * np.diff(levels).min() and _vanished(_roughest(plane)) > _VANISHED:
+        return COMPRESSED
+    if not _smoothed(plane, whitening):
+        return None
+    if _ties(plane) < _DOUBLED and all(map(_alternates, (plane, plane.T))):  # A colour camera's mosaic.
+        return None
+    return ENLARGED if min(map(_lattice, (plane, plane.T))) > _LATTICE else DENOISED
+
+
+def _roughest(plane: np.ndarray) -> np.ndarray:
+    """One of nine squares. A JPEG flattens what is dark or calm, and then shows no grid."""
+    rows, columns = (np.linspace(0, max(length - _JPEG_SIDE, 0), 3, dtype=int) for length in plane.shape)
+    squares = (plane[y : y + _JPEG_SIDE, x : x + _JPEG_SIDE] for y in rows for x in columns)
+    return max(squares, key=lambda square: np.count_nonzero(np.abs(np.diff(square[::4], 2)) > 2))
+
+
+def _vanished(plane: np.ndarray) -> float:
+    """How many times more cosine coefficients vanish on one grid of 8 x 8 than on others, in grey levels."""
+    sizes, cosines = plane.astype(np.float32), _COSINES[:, 1::2].astype(np.float32)
+    for axis in (0, 1):
+        sizes = sliding_window_view(sizes, 8, axis) @ cosines
+    rows, columns = (length // 8 for length in sizes.shape[:2])
+    sizes = np.abs(sizes[: 8 * rows, : 8 * columns]).reshape(rows, 8, columns, 8, -1)
+    # Rounding to grey levels leaves less than half of one. In a flat square that says nothing.
+    vanished = np.sum((sizes < 0.5) & (sizes[..., :1] > 1), (0, 2, 4)).ravel() + 30
+    # Sixteen grids are alike in an image that was doubled, and fifteen share an axis with a JPEG's.
+    return float(vanished.max() / np.sort(vanished)[-16])
+
+
+def _smoothed(plane: np.ndarray, whitening: Whitening | None) -> bool:
+    """Whether coarse detail outweighs the fine, and what is left of the fine is no detector's noise."""
+    rows, columns = (length // 8 for length in plane.shape)
+    tiles = plane[: 8 * rows, : 8 * columns].reshape(rows, 8, columns, 8).swapaxes(1, 2).reshape(-1, 8, 8)
+    tiles = tiles[np.ptp(tiles, axis=(1, 2)) > 0]
+    if len(tiles) < 48:
+        return False
+    power = (_COSINES.T @ tiles[np.argsort(tiles.sum((1, 2)))] @ _COSINES) ** 2 + 1e-9
+    fine, coarse = power[:, 4:, 4:].mean((1, 2)), power[:, 1:4, 1:4].reshape(-1, 9)[:, 1:].mean(1)
+    if np.any(np.quantile(fine / coarse, [0.5, 0.75]) > _SMOOTH):
+        return False
+    # A specimen adds to the noise in some tiles. A denoiser takes from it, so that it has no floor.
+    alike = np.log(fine[: len(fine) // 24 * 24]).reshape(-1, 24)
+    if np.median(np.diff(np.quantile(alike, [0.1, 0.5], 1), axis=0)) > _ERRATIC or np.median(fine) < _ROUNDED:
+        return True
+    # A blur leaves even noise, which neighbours share. So does a median, which also makes many of them equal.
     shared = {} if whitening is None else whitening.summary()
-    if (
-        min(shared.get("correlation_y", 0), shared.get("correlation_x", 0)) > _RESAMPLED
-        and whitening.stride == 1
-    ):
-        return "smoothed or denoised before"
-    return "enlarged, smoothed or denoised before" if _graininess(values) < _SMOOTH else None
-
-
-def _period(profile: np.ndarray, period: int) -> float:
-    """How far one phase of a period surely stands above all others."""
-    phases = profile[: len(profile) // period * period].reshape(-1, period)
-    phases = phases[phases.all(1)]
-    if len(phases) < 7:
-        return 1.0
-    second, first = np.argsort(np.log(phases).mean(0))[-2:]
-    ratios = np.log(phases[:, first] / phases[:, second]).clip(-1.6, 1.6)
-    return float(np.exp(ratios.mean() - 3 * ratios.std() / np.sqrt(len(ratios))))
-
-
-def _graininess(values: np.ndarray) -> float:
-    """In the grainiest tenth of all tiles."""
-    coarse = np.diff(np.diff(values, axis=1), axis=2)
-    fine = np.diff(np.diff(coarse, axis=1), axis=2)
-    rows, columns = (length // 8 for length in fine.shape[1:])
-    # These differences widen white noise 2 and 6 times. Roots keep a bright spot from deciding.
-    below, above = (
-        np.sqrt(np.abs(each[:, : 8 * rows, : 8 * columns])).reshape(-1, rows, 8, columns, 8).sum((2, 4))
-        for each in (coarse / 2, fine / 6)
+    finest = np.median(power[:, 6:, 6:].mean((1, 2)) / power[:, 4:6, 4:6].mean((1, 2)))
+    return min(shared.get(f"correlation_{axis}", 0) for axis in "yx") > _RESAMPLED and (
+        finest < _FADING or _ties(plane) > _TIED
     )
-    usable = (below > 0) & (above > 0)
-    return float(np.quantile((above[usable] / below[usable]) ** 4, 0.9)) if usable.sum() >= 16 else 1.0
+
+
+def _ties(plane: np.ndarray) -> float:
+    return float(np.mean(np.diff(plane) == 0))
+
+
+def _alternates(plane: np.ndarray) -> bool:
+    """Whether rows surely bend more in every second column. Every second row, or a chequerboard would cancel."""
+    bends = np.nan_to_num(np.abs(np.diff(plane[::2], 2))).mean(0)
+    pairs = bends[: len(bends) // 2 * 2].reshape(-1, 2)
+    ratios = np.diff(np.log(pairs[pairs.any(1)] + 1e-9)).clip(-1.6, 1.6)
+    return len(ratios) > 6 and abs(ratios.mean()) - 3 * ratios.std() / np.sqrt(len(ratios)) > np.log(1.1)
+
+
+def _lattice(plane: np.ndarray) -> float:
+    """The sharpest line in the spectrum of the steps along the rows, over what lies beside it.
+
+    Enlarging makes one, since some pixels lie nearer to those of the source than others. No blur does.
+    """
+    heights = []
+    for order in (1, 2):
+        steps = np.nan_to_num(np.abs(np.diff(plane[::2], order)))
+        around = sliding_window_view(steps, 7, 1).mean(2) + 0.01 * steps.mean() + 1e-300
+        profile = np.sum(steps[:, 3:-3] / around, 0)
+        power = np.abs(np.fft.rfft(profile - profile.mean(), 4 * len(profile))[len(profile) // 2 :]) ** 2
+        near = power[max(power.argmax() - 48, 0) :][:97]
+        heights.append(power.max() / (np.median(near) + 1e-9))
+    return float(max(heights))

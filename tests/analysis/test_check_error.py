@@ -1,6 +1,6 @@
 """The estimates of `check`, held against known truths."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,10 +8,7 @@ from scipy import ndimage
 from skimage import metrics
 
 import photonbayes as pb
-from photonbayes.analysis.check.blur import Blur
 from photonbayes.analysis.check.estimate import Estimate
-from photonbayes.analysis.check.folds import FOLDS, Folds
-from photonbayes.blocks import Block
 from photonbayes.simulate import expose, record, scene
 from photonbayes.simulate.detectors import share
 
@@ -84,39 +81,48 @@ def test_the_blur_of_a_still_movie_runs_along_time():
     assert abs(check.error.result.value - check.truth.result.error) < 3.5 * check.error.result.standard_error
 
 
-@dataclass
-class Memory:
-    """A prior that only remembers which pixels it was fitted to."""
-
-    fitted: np.ndarray
-
-    def fit(self, samples, effort, progress):
-        fitted = np.zeros_like(self.fitted)
-        for block in samples:
-            fitted[block.region] = True
-        return Memory(fitted)
+def stepped_movie():
+    rate = scene((12, 48, 48), kind="moving", photons=3, seed=2)
+    rate[6:] *= 3
+    return expose(rate), "TYX"
 
 
-def test_no_pixel_is_answered_by_a_fit_that_saw_it():
-    volume = np.ones((3, 1, 70, 101), np.float32)
-    block = Block.read(volume)
-    folds = Folds.fit(Memory(volume == 0), [block], "fast", lambda share: None)
-    assert np.all(sum(fit.fitted.astype(int) for fit in folds.fits) == FOLDS - 1)
-    elsewhere = Block.read(volume, (slice(1, 2), slice(0, 1), slice(9, 61), slice(21, 99)), ((2, 2),) * 4)
-    for part in (block, elsewhere):
-        assert not folds.maps(part, lambda fit, tile: [fit.fitted[tile.region]]).any()
+RECORDINGS = {
+    "counts": lambda rate: (expose(rate), "YX"),
+    "blind camera": lambda rate: (record(rate, pb.Camera(7.3, 100, 1.2), seed=0), "YX"),
+    "step in the light": lambda rate: stepped_movie(),
+}
 
 
-def test_the_blur_knows_each_pixels_own_weight():
-    values = np.random.default_rng(0).poisson(3, (4, 1, 9, 11)).astype(np.float32)
-    values[1, 0, 2, 3] = np.nan
-    block, blur = Block.read(values), Blur((1.0, 0.0, 1.5))
-    before, own = blur.of(block)
-    for pixel in [(0, 0, 0, 0), (1, 0, 2, 4)]:
-        raised = values.copy()
-        raised[pixel] += 1
-        after, _ = blur.of(replace(block, values=raised))
-        assert after[pixel] - before[pixel] == pytest.approx(own[pixel], rel=1e-3)
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_check_scores_exactly_what_infer_returns(rate, name):
+    image, axes = RECORDINGS[name](rate[:96, :96])
+    posterior = pb.infer(image, axes=axes, effort="fast")
+    mean, variance = np.asarray(posterior.mean), np.asarray(posterior.std, float) ** 2
+    # With the result of `infer` as the truth, any other result would have an error.
+    (check,) = pb.check(image, axes=axes, effort="fast", truth=mean).channels
+    assert check.pixels == image.size
+    assert check.truth.result.error < 1e-9 * variance.mean()
+    assert check.error.claimed == pytest.approx(variance.mean(), rel=1e-5)
+
+
+def test_pixels_that_keep_their_value_are_not_scored(rate):
+    image = record(rate, pb.Camera(7.3, 100, 1.2), seed=0)
+    image[:, :64] = 0
+    assert not np.asarray(pb.infer(image, effort="fast").mean)[:, :64].any()
+    (check,) = pb.check(image, truth=100 + 7.3 * rate, effort="fast").channels
+    assert 192 * 124 <= check.pixels <= 192 * 128
+    assert check.truth.coverage > 0.8
+
+
+def test_saturation_does_not_bias_the_error(rate):
+    camera = pb.Camera(7.3, 100, 1.2)
+    image = record(rate, camera, seed=0)
+    full = int(np.quantile(image, 0.95))
+    camera = replace(camera, saturation=full)
+    (check,) = pb.check(np.minimum(image, full), camera=camera, truth=100 + 7.3 * rate).channels
+    assert check.pixels < 0.95 * image.size
+    assert_errors_match(check)
 
 
 def test_standard_errors_allow_for_correlated_neighbours():

@@ -1,6 +1,7 @@
 """`check` passes honest data, and fails what breaks the model."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from scipy import ndimage
 from skimage import restoration
 
 import photonbayes as pb
+from photonbayes.api.fitting import Recipe
+from photonbayes.io import as_stack
 from photonbayes.simulate import expose, record, scene
 
 RATE = scene((160, 160), kind="tissue", photons=4, seed=3)
@@ -60,12 +63,49 @@ DENOISERS = {
 
 @pytest.mark.parametrize("name", DENOISERS)
 def test_a_denoised_image_fails(name):
-    assert checked(DENOISERS[name](COUNTS)).verdict == "fail"
+    (check,) = checked(DENOISERS[name](COUNTS)).channels
+    assert check.verdict == "fail"
+    assert "denoised" in check.findings[0].text
+    assert "as the detector recorded it" in check.findings[0].text
 
 
-def test_a_running_mean_over_frames_fails():
-    movie = expose(scene((16, 48, 48), kind="moving", photons=4, seed=2)).astype(np.float32)
-    assert checked(ndimage.uniform_filter1d(movie, 3, 0), axes="TYX").verdict == "fail"
+def test_a_running_mean_over_frames_is_modelled_and_passes():
+    rate = scene((24, 64, 64), kind="moving", photons=4, seed=2)
+    movie, truth = (ndimage.uniform_filter1d(np.float32(each), 3, 0) for each in (expose(rate), rate))
+    (check,) = checked(movie, axes="TYX", truth=truth).channels
+    assert (check.detector.lag, check.verdict) == (3, "pass")
+    assert check.truth.result.error < check.truth.blur.error
+    assert 0.8 < check.truth.coverage < 0.97
+
+
+def test_a_tie_with_the_blur_is_inconclusive_and_stays_out_of_the_methods():
+    report = checked(record(np.full((160, 160), 2.0), CAMERA, seed=0))
+    verdicts = {finding.topic: finding.verdict for finding in report.channels[0].findings}
+    assert (report.verdict, verdicts["Intervals"], verdicts["Benefit"]) == ("inconclusive",) * 3
+    assert "squared error" not in report.methods + str(report)
+    assert "blur" not in report.methods
+
+
+def test_an_established_error_is_in_the_methods():
+    report = checked(COUNTS)
+    assert str(report.channels[0].error.result) in report.methods
+
+
+def test_a_note_of_the_fit_is_quoted_in_a_caution():
+    model = pb.fit(COUNTS, effort="fast")
+    noted = replace(model, channels=(replace(model.channels[0], notes=("It stepped down.",)),))
+    assert [pb.check(COUNTS, model=each).verdict for each in (model, noted)] == ["pass", "caution"]
+    assert "It stepped down." in str(pb.check(COUNTS, model=noted))
+
+
+@pytest.mark.parametrize("seed", [1, 2, 26, 28, 43, 96, 6, 17, 32, 51])
+def test_verdicts_on_mixtures_agree_with_their_truth(seed):
+    made = pb.simulate.mixture(seed)
+    model = Recipe().fit([as_stack(made.image, made.axes)], [None])
+    posterior = model.posterior(made.image)
+    lead, coverage = made.lead(posterior.mean), made.coverage(*posterior.interval(0.9))
+    wrong = "pass" if lead < 0 or coverage < 0.7 else "fail"
+    assert pb.check(made.image, model=model).verdict != wrong
 
 
 @pytest.mark.parametrize(
@@ -86,7 +126,7 @@ def test_each_channel_has_its_own_verdict():
 def test_a_model_is_checked_as_it_is():
     model = pb.fit(record(RATE, CAMERA, seed=1), camera=CAMERA)
     (check,) = pb.check(record(RATE, CAMERA, seed=0), model=model).channels
-    assert (check.verdict, check.folds) == ("pass", 0)
+    assert check.verdict == "pass"
     assert pb.check(record(RATE, pb.Camera(4, 100, 1.2), seed=0), model=model).verdict == "fail"
 
 

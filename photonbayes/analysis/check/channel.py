@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...api.fitting import Recipe
-from ...blocks import Volume
+from ...blocks import Region, Volume, added
 from ...detector import Detector
 from ...model.channel import ChannelModel
 from ...progress import Meter, Progress
-from ...sampling import Part
-from . import findings
-from .blur import REACH, Blur
-from .findings import Finding, Verdict, worst
-from .folds import Folds
+from ...sampling import Part, choose_samples
+from ...threads import parallel_map
+from .findings import Finding, Verdict, judged, worst
 from .noise import Noise
 from .predictions import Predictions
 from .remaining import Remaining
-from .sample import Sample
+from .sample import REACH, Sample
 from .truth import Truth
 
 FEWEST_PIXELS = 1000
 FEWEST_LIT = 100
 """Of the pixels that differ from the commonest value."""
-_SAMPLE_PIXELS = 2**20, 2**21
+_SAMPLE_PIXELS = 2**20
 _PICTURE = 256
 
 
@@ -41,8 +39,6 @@ class ChannelCheck:
     pixels: int
     """How many were scored."""
     total_pixels: int
-    folds: int = 0
-    """The number of held-out fits: 0 for a model that came fitted."""
     findings: tuple[Finding, ...] = ()
     noise: Noise | None = None
     predictions: Predictions | None = None
@@ -52,7 +48,10 @@ class ChannelCheck:
 
     @property
     def verdict(self) -> Verdict:
-        return worst(finding.verdict for finding in self.findings)
+        # The better the denoising, the less can its error be measured. That alone speaks against nothing.
+        return worst(
+            f.verdict for f in self.findings if (f.topic, f.verdict) != ("Intervals", "inconclusive")
+        )
 
     def __repr__(self) -> str:
         return f"<ChannelCheck of {self.name}: {self.verdict}>"
@@ -62,42 +61,39 @@ def check_channel(
     name: str,
     parts: Sequence[Part],
     model: ChannelModel,
-    recipe: Recipe,
+    effort: str,
     truths: Sequence[Volume],
     progress: Progress,
-    *,
-    refit: bool,
 ) -> ChannelCheck:
-    """Check a model that `recipe` made. With `refit`, it was fitted to these very parts."""
-    meter, detector, prior = Meter(1, progress), model.detector, recipe.chosen_prior
-    shape = max((part.shape for part in parts), key=np.prod)
-    size = int(np.clip(prior.sample_size(shape, recipe.effort), *_SAMPLE_PIXELS))
-    needed = np.add(detector.halo, prior.halo(shape) if refit else model.prior.halo)
-    halo = tuple((before, after) for before, after in np.maximum(needed, REACH).tolist())
-    samples = Sample.read(parts, detector, size, halo)
-    rates = [sample.rates(model.prior.posterior) for sample in samples]
-    values = np.concatenate([sample.seen[sample.scored] for sample in samples])
-    total = sum(int(np.prod(part.shape)) for part in parts)
-    check = ChannelCheck(name, detector, model.prior.kind, recipe.effort, values.size, total)
-    meter.advance(0.1)
+    places = choose_samples(parts, _SAMPLE_PIXELS, added(model.halo, REACH))
+    meter = Meter(2 * len(places), progress)
 
-    shortage, folds = _shortage(values), None
-    if shortage is None:
-        blocks = [sample.white for sample in samples]
-        folds = Folds.fit(prior, blocks, recipe.effort, meter.part(0.6)) if refit else Folds([model.prior])
-    if folds is None:
-        text = shortage or "The valid pixels lie too close together to hold some of them out."
-        check = replace(check, findings=(Finding("Data", "inconclusive", text),))
-    else:
-        check = _measured(replace(check, folds=len(folds.fits) * refit), parts, samples, folds)
+    def answered(place: tuple[int, Region]) -> Sample:
+        sample = Sample.of(model, parts[place[0]], place[1])
+        meter.advance(1)
+        return sample
+
+    samples, detector = parallel_map(answered, places, 2**21), model.detector
+    values = np.concatenate([sample.seen[sample.scored] for sample in samples])
+    total = sum(math.prod(part.shape) for part in parts)
+    check = ChannelCheck(name, detector, model.prior.kind, effort, values.size, total)
+    if not (shortage := _shortage(values)):
+        noise = Noise.of(parts, detector, samples)
+        # The patch prior predicts no single pixel, and where noise is shared no prediction is free of it.
+        apart = check.prior == "local" and detector.whitening is None and detector.bins == 1
+        # One yes or no gives no unbiased estimate of a squared rate.
+        error = None if detector.camera.binary else Remaining.of(samples, noise.doubt)
+        predictions = Predictions.of(samples, detector) if apart else None
+        check = replace(check, noise=noise, predictions=predictions, error=error)
     if truths:
-        truth = Truth.of(truths, samples, rates, Blur(check.error.blur_sigma) if check.error else None)
-        judged = () if folds is None else (findings.on_truth(truth),)
-        check = replace(check, truth=truth, findings=check.findings + judged)
-    shown = int(np.argmax([np.nan_to_num(sample.seen).std() for sample in samples]))
-    pictures = _pictures(samples[shown], np.asarray(rates[shown].mean), np.asarray(rates[shown].std))
+        true = [np.asarray(truths[number][region], np.float64) for number, region in places]
+        check = replace(check, truth=Truth.of(true, samples, check.error.blur_sigma if check.error else ()))
+    found = [Finding("Data", "inconclusive", shortage or "")]
+    if check.noise is not None:
+        found = judged(model, check.noise, check.predictions, check.error, check.truth)
+    shown = max(samples, key=lambda sample: np.nan_to_num(sample.seen).std())
     progress(1.0)
-    return replace(check, pictures=pictures)
+    return replace(check, findings=tuple(found), pictures=_pictures(shown))
 
 
 def _shortage(values: np.ndarray) -> str | None:
@@ -109,31 +105,12 @@ def _shortage(values: np.ndarray) -> str | None:
     return None
 
 
-def _measured(
-    check: ChannelCheck, parts: Sequence[Part], samples: list[Sample], folds: Folds
-) -> ChannelCheck:
-    detector = check.detector
-    noise = Noise.of(parts, detector, samples)
-    found = [findings.on_noise(noise, detector), findings.on_sharing(noise)]
-    predictions = error = None
-    if check.prior == "local":  # The patch prior predicts no single pixel.
-        predictions = Predictions.of(samples, folds)
-        found += [
-            findings.on_predictions(predictions, noise, detector),
-            findings.on_residuals(predictions, detector),
-        ]
-        found += findings.on_agreement(found, noise, detector)
-    if not detector.camera.binary:  # One yes or no gives no unbiased estimate of a squared rate.
-        error = Remaining.of(samples, folds, noise.doubt)
-        found += [findings.on_intervals(error, detector, check.prior), findings.on_benefit(error)]
-    return replace(check, findings=tuple(found), noise=noise, predictions=predictions, error=error)
-
-
-def _pictures(sample: Sample, mean: np.ndarray, std: np.ndarray) -> dict[str, np.ndarray]:
+def _pictures(sample: Sample) -> dict[str, np.ndarray]:
     """The middle of the middle plane, in the input's units."""
+    mean, std = np.asarray(sample.posterior.mean), sample.posterior.std
     t, z, *middle = (length // 2 for length in mean.shape)
     view = (t, z, *(slice(max(at - _PICTURE // 2, 0), at + _PICTURE // 2) for at in middle))
     raw, result = sample.in_input_units(sample.seen), sample.in_input_units(mean)
-    doubt = sample.in_input_units(mean + std) - result
+    doubt = sample.scale * std
     maps = {"raw": raw, "posterior mean": result, "standard deviation": doubt, "raw less mean": raw - result}
     return {title: values[view].astype(np.float32) for title, values in maps.items()}

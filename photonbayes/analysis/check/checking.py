@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...api.fitting import Cameras, Recipe, channel_parts
+from ...api.fitting import Cameras, Recipe
 from ...api.model import Model
-from ...engine.masks import checked_mask
+from ...engine.masks import channel_parts, checked_mask
 from ...errors import InputError
 from ...io.arrays import as_stack
 from ...io.stack import Stack
@@ -39,8 +39,7 @@ def check(
     The other arguments are those of `fit`.
 
     Args:
-        model: A model to check in place of a new fit. It must have been fitted to other data, or its
-            error will read too low.
+        model: A model to check in place of a new fit.
         truth: The true values, in the image's shape and units, if they are known.
     """
     recipe = Recipe(effort, prior, camera)
@@ -77,13 +76,11 @@ def check_together(
 ) -> list[ChannelCheck]:
     """Each channel of stacks that share a fit."""
     stacks, masks = [subject.stack for subject in subjects], [subject.mask for subject in subjects]
-    first, refit = stacks[0], model is None
-    count = first.length("C")
-    meter = Meter(count * (1 + 0.2 * refit), progress)
+    first, count = stacks[0], stacks[0].length("C")
+    meter = Meter(count * (1 + (model is None)), progress)
     if model is None:
-        model = recipe.fit(stacks, masks, meter.part(0.2 * count))
+        model = recipe.fit(stacks, masks, meter.part(count))
     else:
-        recipe = replace(recipe, effort=model.effort)
         for stack in stacks:
             model.infer(stack)  # This computes nothing, but refuses a stack that does not fit.
     checks = []
@@ -93,7 +90,7 @@ def check_together(
         name = first.name + (f" and {len(subjects) - 1} more" if len(subjects) > 1 else "")
         if count > 1:
             name += f", channel {first.channel_names[number] if first.channel_names else number}"
-        found = check_channel(name, parts, channel, recipe, truths, meter.part(1), refit=refit)
+        found = check_channel(name, parts, channel, model.effort, truths, meter.part(1))
         if first.map_name:
             text = f"This is a {first.map_name} map that photonbayes made. Check the raw image."
             found = replace(found, findings=(Finding("Data", "fail", text), *found.findings))

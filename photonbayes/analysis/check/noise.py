@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...blocks import Volume
 from ...detector import Detector, NoiseCurve, fit_detector, noise_curve
-from .estimate import Estimate, cell_sums
+from .estimate import Estimate
 from .sample import Sample
 
 
@@ -27,27 +27,21 @@ class Noise:
     """What the data alone gives for the gain, excess noise included."""
     miscounted: bool
     """Whether they show that they are counts, but with a clearly different gain."""
-    contrast: float
-    """The variance of the whole image over that of its noise."""
     doubt: float
     """The relative standard error of the noise variance, if that was estimated from the data."""
     shared: tuple[float, float]
     """The correlation of the noise of next neighbours along Y and X."""
-    mosaic: bool
-    """Whether it is shared in a pattern of period 2, as after demosaicing. No blur does that."""
-    graininess: float
-    """The power of the finest detail over that of slightly coarser, in the grainiest tenth: 1 or more if raw.
-
-    Unlike `shared` it needs no detector, which may take blurred noise for the specimen.
-    """
+    alone: bool
+    """Whether there is one plane only, in which fine texture looks like noise."""
 
     @classmethod
     def of(cls, volumes: Sequence[Volume], detector: Detector, samples: Sequence[Sample]) -> Noise:
         curve = noise_curve(volumes, detector)
+        if detector.dispersion is not None and len(curve.mean):
+            curve = replace(curve, expected=curve.expected * _dispersion(curve.mean, samples))
         blind = detector if detector.source in ("counts", "estimated") else fit_detector(volumes)
         lines = [[np.median(value) for value in each.affine()] for each in (detector, blind)]
         groups = np.arange(len(curve.mean))
-        counts = np.concatenate([sample.seen[sample.scored] for sample in samples])
         doubt = 0.0
         if detector.source == "estimated" and len(groups):
             misfit = math.hypot(np.linalg.norm(curve.error), np.sum(curve.variance - curve.expected))
@@ -60,12 +54,19 @@ class Noise:
             blind.source == "counts" and np.allclose(lines[0], lines[1], rtol=0.01, atol=0.05 * lines[1][0]),
             float(lines[1][0]),
             blind.source == "counts" and not math.isclose(lines[0][0], lines[1][0], rel_tol=0.1),
-            float(counts.var() / max(counts.mean(), 1e-9)),
             doubt,
             (sharing.get("correlation_y", 0.0), sharing.get("correlation_x", 0.0)),
-            _has_mosaic(samples),
-            _graininess(samples),
+            all(max(volume.shape[:2]) == 1 for volume in volumes),
         )
+
+
+def _dispersion(levels: np.ndarray, samples: Sequence[Sample]) -> np.ndarray:
+    """The mean dispersion of the pixels that are nearest to each of these levels."""
+    means = np.concatenate([s.in_input_units(s.posterior.mean)[s.scored] for s in samples])
+    group = np.searchsorted((levels[1:] + levels[:-1]) / 2, means)
+    values = np.concatenate([sample.dispersion[sample.scored] for sample in samples])
+    sums, pixels = (np.bincount(group, weights, len(levels)) for weights in (values, None))
+    return (sums + values.mean()) / (pixels + 1)
 
 
 def _ratio(curve: NoiseCurve, groups: np.ndarray) -> Estimate:
@@ -74,27 +75,3 @@ def _ratio(curve: NoiseCurve, groups: np.ndarray) -> Estimate:
     weights = 1 / (variance + expected + 0.1 * curve.variance.mean())
     measured = Estimate(float(weights @ variance), float(np.linalg.norm(weights * curve.error[groups])))
     return measured / max(float(weights @ expected), 1e-3 * measured.value)
-
-
-def _graininess(samples: Sequence[Sample]) -> float:
-    ratios = []
-    for sample in samples:
-        coarse = np.diff(np.diff(sample.seen, axis=2), axis=3)
-        fine = np.diff(np.diff(coarse, axis=2), axis=3)
-        if fine.size:
-            # These differences widen white noise 2 and 6 times. Roots keep a bright spot from deciding.
-            below, above = (cell_sums(np.abs(d) ** 0.5) for d in (coarse[..., 1:, 1:] / 2, fine / 6))
-            usable = (below > 0) & (above > 0)
-            ratios += list((above[usable] / below[usable]) ** 4)
-    return float(np.quantile(ratios, 0.9)) if len(ratios) >= 16 else 1.0
-
-
-def _has_mosaic(samples: Sequence[Sample]) -> bool:
-    """Whether the pixels at some corner of the 2 x 2 squares are much smoother than those at another."""
-    ratios = []
-    for sample in samples:
-        if min(sample.seen.shape[2:]) >= 32:
-            bends = np.nan_to_num(np.abs(np.diff(sample.seen, 2, axis=3)))
-            corners = [bends[..., y::2, x::2].mean() for y in (0, 1) for x in (0, 1)]
-            ratios.append(max(corners) / (min(corners) + 1e-9))
-    return bool(ratios) and float(np.median(ratios)) > 1.3

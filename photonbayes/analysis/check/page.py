@@ -5,10 +5,11 @@ from __future__ import annotations
 import base64
 import io
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import jinja2
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -16,14 +17,10 @@ from ... import __version__
 from .channel import ChannelCheck
 from .estimate import Estimate
 from .findings import MEANINGS
-from .methods import methods
 from .predictions import LAGS, Predictions
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
-
-def render(report: object) -> str:
+def render(report: object, methods: Callable[[ChannelCheck], str]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,
@@ -40,11 +37,8 @@ def render(report: object) -> str:
 
 
 def _gain(error: Estimate, raw: Estimate) -> str:
-    """The gain over the raw image in dB: a lower bound if the error cannot be told from zero."""
-    if raw.value <= 0 or (most := error.value + 2 * error.standard_error) <= 0:
-        return "not defined"
-    if error.value < 3 * error.standard_error:
-        return f"above {10 * math.log10(raw.value / most):.1f} dB"
+    if raw.value <= 0 or error.value <= 3 * error.standard_error:
+        return "not established"
     doubt = 10 / math.log(10) * error.standard_error / error.value
     return f"{10 * math.log10(raw.value / error.value):.2f} ± {doubt:.2f} dB"
 

@@ -1,4 +1,4 @@
-"""How well each held-out count was foreseen from its surroundings."""
+"""How well each count was foreseen from its surroundings."""
 
 from __future__ import annotations
 
@@ -8,11 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ...bayes.gamma import Gamma
-from ...blocks import Block
+from ...detector import Detector
 from .estimate import Estimate
-from .folds import Folds
-from .sample import Sample, known
+from .sample import Sample
 
 LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 LAGS = (1, 2, 3, 4)
@@ -32,77 +30,70 @@ class Predictions:
     """For each axis and lag, how a residual goes with a neighbour's departure from the same prediction.
 
     It is 0 if the neighbours have nothing left to tell. Two residuals would correlate even then, since each
-    count is part of the other's prediction.
+    count is part of the other's prediction. Lags are counted in planes that share no noise.
     """
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], folds: Folds) -> Predictions:
-        exact = all(np.all(np.nan_to_num(np.abs(s.seen - np.rint(s.seen))) < 0.01) for s in samples)
-        exact &= samples[0].detector.whitening is None
-        forecasts = [_Forecast.of(sample.white, folds.prior(sample.white)) for sample in samples]
-        scored = [known(sample.white) for sample in samples]
-        rng = np.random.default_rng(0)
+    def of(cls, samples: Sequence[Sample], detector: Detector) -> Predictions:
+        exact = detector.exact and not any(np.any(np.abs(s.seen - np.rint(s.seen)) > 0.01) for s in samples)
+        forecasts = [_Forecast.of(sample, detector.camera.binary) for sample in samples]
+        scored, rng = [sample.scored for sample in samples], np.random.default_rng(0)
         depths = [np.abs(2 * forecast.rank(exact, rng) - 1) for forecast in forecasts]
         coverage = {level: Estimate.of([depth <= level for depth in depths], scored) for level in LEVELS}
         residuals = [forecast.departure() for forecast in forecasts]
-        correlation = {
-            letter: [
-                _correlation(residuals, [f.departure(axis, lag) for f in forecasts], scored) for lag in LAGS
+
+        def correlation(axis: int, lag: int) -> Estimate:
+            others = [
+                f.departure(axis, lag * detector.lag if axis == detector.axis else lag) for f in forecasts
             ]
-            for axis, letter in enumerate("TZYX")
-            if any(sample.white.values.shape[axis] > 1 for sample in samples)
-        }
-        squares, weights = zip(*(forecast.weighted_square() for forecast in forecasts), strict=True)
-        dispersion = Estimate.of(squares, scored) / Estimate.of(weights, scored).value
-        return cls(coverage, exact, dispersion, correlation)
+            both = [at & ~np.isnan(other) for at, other in zip(scored, others, strict=True)]
+            product, first, second = (
+                Estimate.of(list(map(np.multiply, *pair)), both)
+                for pair in ((residuals, others), (residuals, residuals), (others, others))
+            )
+            return product / max((first.value * second.value) ** 0.5, 1e-12)
+
+        axes = [axis for axis in range(4) if any(s.clean.values.shape[axis] > 1 for s in samples)]
+        # These weights keep a photon in the dark from being an outlier.
+        weights = [f.std**2 / (f.std**2 + 0.5) for f in forecasts]
+        squares = [
+            np.minimum((f.sample.light - f.mean) ** 2 / (f.std**2 + 0.5), _FARTHEST**2) for f in forecasts
+        ]
+        dispersion = Estimate.of(squares, scored) / max(Estimate.of(weights, scored).value, 1e-12)
+        return cls(coverage, exact, dispersion, {"TZYX"[a]: [correlation(a, n) for n in LAGS] for a in axes})
 
 
 @dataclass(frozen=True)
 class _Forecast:
-    block: Block
-    prior: Gamma
+    sample: Sample
+    binary: bool
     mean: np.ndarray
     std: np.ndarray
 
     @classmethod
-    def of(cls, block: Block, prior: Gamma) -> _Forecast:
-        predictive = prior.predictive()
-        if not block.binary:
-            return cls(block, prior, np.asarray(predictive.mean), np.asarray(predictive.std))
-        chance = np.clip(predictive.probability_above(0), 1e-7, 1 - 1e-7)
-        return cls(block, prior, chance, np.sqrt(chance * (1 - chance)))
+    def of(cls, sample: Sample, binary: bool) -> _Forecast:
+        if binary:
+            chance = np.clip(sample.prior.predictive().probability_above(0), 1e-7, 1 - 1e-7)
+            return cls(sample, binary, chance, np.sqrt(chance * (1 - chance)))
+        mean = np.asarray(sample.prior.mean)
+        return cls(sample, binary, mean, np.sqrt(mean * sample.dispersion + sample.prior.variance))
 
     def departure(self, axis: int = 0, lag: int = 0) -> np.ndarray:
         """How far the count `lag` pixels back lies from each pixel's prediction. NaN if there is none."""
-        block = self.block
+        block = self.sample.clean
         places = np.arange(block.core[axis].start, block.core[axis].stop) - lag
         across = (*block.core[:axis], slice(None), *block.core[axis + 1 :])
         counts = block.values[across].take(places, axis, mode="clip")
         np.moveaxis(counts, axis, 0)[places < 0] = np.nan
         return np.clip((counts - self.mean) / self.std, -_FARTHEST, _FARTHEST)
 
-    def weighted_square(self) -> tuple[np.ndarray, np.ndarray]:
-        """The squared residual and its expectation, scaled so that a photon in the dark is no outlier."""
-        unit = self.std**2 + 0.5
-        residual = self.block.values[self.block.core] - self.mean
-        return np.minimum(residual**2 / unit, _FARTHEST**2), self.std**2 / unit
-
     def rank(self, exact: bool, rng: np.random.Generator) -> np.ndarray:
         """Where each count lies in its prediction: uniform from 0 to 1 if that is right. Ties go by lot."""
-        if not exact:
-            return special.ndtr(self.departure())
-        counts, predictive = np.rint(np.fmax(self.block.values[self.block.core], 0)), self.prior.predictive()
-        if self.block.binary:
+        counts, predictive = np.rint(np.fmax(self.sample.light, 0)), self.sample.prior.predictive()
+        if self.binary:
             upper, share = np.where(counts, 1, 1 - self.mean), np.where(counts, self.mean, 1 - self.mean)
-        else:
+        elif exact:
             upper, share = np.asarray(predictive.cdf(counts)), np.asarray(predictive.probability(counts))
+        else:
+            return special.ndtr(self.departure())
         return upper - share * rng.random(counts.shape)
-
-
-def _correlation(first: list[np.ndarray], second: list[np.ndarray], scored: list[np.ndarray]) -> Estimate:
-    both = [at & ~np.isnan(other) for at, other in zip(scored, second, strict=True)]
-    product, *squares = (
-        Estimate.of([a * b for a, b in zip(left, right, strict=True)], both)
-        for left, right in ((first, second), (first, first), (second, second))
-    )
-    return product / max(float(np.sqrt(squares[0].value * squares[1].value)), 1e-12)

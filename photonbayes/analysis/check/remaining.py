@@ -1,28 +1,28 @@
 """The squared error of an estimate, without a truth.
 
-For counts `y` and any estimate `m`, the squared error has the same mean as
-`(y - m)² - var(y) + 2 cov(y, m)`. Hudson's identity gives the covariance as `y (m(y) - m(y - 1))`, where
-`m(y - 1)` has only the pixel's own count lowered. Where pixels cannot be lowered one by one, it comes
-from the estimate's response to a small random nudge that has the covariance of the noise.
+For counts `y` and any estimate `m`, the squared error has the same mean as `(y - m)² - var(y) + 2 cov(y, m)`.
+The covariance comes from the estimate's response to a random probe that has the covariance of the noise.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage, optimize
 
 from ...blocks import Block
-from ...priors.base import FittedPrior
-from ...priors.local.fitted import FittedLocalPrior
 from ...threads import parallel_map
-from .blur import Blur
 from .estimate import Estimate
-from .folds import Folds
-from .sample import Sample
+from .sample import REACH, Sample
 
-_NUDGE = np.float32(0.05)
+FLATTERY = (0.2, 0.4)
+"""A fit learns some of its pixels' noise, which the probe does not see: in all, about so many noise variances
+times the root of their number, in a frame and in a stack. The standard errors include that."""
+_NARROWEST = 0.25
+"""A blur this narrow changes next to nothing."""
 
 
 @dataclass(frozen=True)
@@ -40,68 +40,72 @@ class Remaining:
     claimed: float
     """The mean posterior variance: the error that the intervals claim."""
 
+    @property
+    def established(self) -> bool:
+        """Whether the result's error stands clear of its standard error. Otherwise it is never quoted."""
+        return self.result.value > 3 * self.result.standard_error
+
     @classmethod
-    def of(cls, samples: Sequence[Sample], folds: Folds, noise_doubt: float) -> Remaining:
+    def of(cls, samples: Sequence[Sample], noise_doubt: float) -> Remaining:
         """`noise_doubt` is the relative standard error of the detector's noise variance."""
-        scored = [sample.scored for sample in samples]
-        squares = [np.square(sample.detector.affine(sample.counts.region)[0]) for sample in samples]
 
-        def average(terms: Sequence[np.ndarray]) -> Estimate:
-            return Estimate.of([part * square for part, square in zip(terms, squares, strict=True)], scored)
+        def average(terms: Iterable[np.ndarray]) -> Estimate:
+            scaled = [part * sample.scale**2 for part, sample in zip(terms, samples, strict=True)]
+            return Estimate.of(scaled, [sample.scored for sample in samples])
 
-        detector = samples[0].detector
-        probes = [None if detector.whitening is None else sample.probe() for sample in samples]
+        def of_blur(sigma: Sequence[float]) -> list[np.ndarray]:
+            return parallel_map(lambda s: _terms(s, *blurred(sigma, s.counts, s.probe.values)), samples)
 
-        def blurred(blur: Blur) -> list[np.ndarray]:
-            return parallel_map(lambda job: _of_blur(blur, *job), list(zip(samples, probes, strict=True)))
-
-        ours, variances = zip(*(_of_posterior(sample, folds) for sample in samples), strict=True)
-        blur = Blur.best(lambda trial: average(blurred(trial)).value, samples)
-        theirs = blurred(blur)
-        raw, claimed = average([sample.noise for sample in samples]), average(variances).value
+        planes = [axis for axis in (0, 1) if any(s.counts.values.shape[axis] > 1 for s in samples)]
+        sigma = _best_sigma(lambda trial: average(of_blur(trial)).value, planes)
+        ours, theirs = [_terms(s, np.asarray(s.posterior.mean), s.response) for s in samples], of_blur(sigma)
+        variances = [np.asarray(s.posterior.variance) for s in samples]
+        raw = average(s.light * s.noisiness + (s.seen - s.light) ** 2 for s in samples)
         # Where the error is large varies over the image. That is no doubt about its mean, so it is taken out.
-        scatter = average([a - b for a, b in zip(ours, variances, strict=True)]).standard_error
+        scatter = average(map(np.subtract, ours, variances)).standard_error
         doubt = abs(raw.value) * noise_doubt
-        pixels = sum(map(np.count_nonzero, scored))
-        chance = np.sqrt(abs(raw.value) * np.mean([np.mean(square) for square in squares]) / pixels)
+        pixels = sum(np.count_nonzero(sample.scored) for sample in samples)
+        chance = np.sqrt(abs(raw.value) * average(s.noisiness for s in samples).value / pixels)
+        flattery = FLATTERY[bool(planes)] * abs(raw.value) / math.sqrt(pixels)
         return cls(
-            Estimate(average(ours).value, scatter).widened(doubt),
+            Estimate(average(ours).value, scatter).widened(doubt).widened(flattery),
             Estimate(raw.value, float(chance)).widened(doubt),
             average(theirs).widened(doubt),
-            blur.sigma,
-            average([b - a for a, b in zip(ours, theirs, strict=True)]),
-            claimed,
+            sigma,
+            average(map(np.subtract, theirs, ours)).widened(flattery),
+            average(variances).value,
         )
 
 
-def _terms(sample: Sample, estimate: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    return (sample.seen - estimate) ** 2 - sample.noise + 2 * covariance
+def _terms(sample: Sample, estimate: np.ndarray, response: np.ndarray) -> np.ndarray:
+    covariance = sample.probe.values[sample.probe.core] * response
+    return (sample.light - estimate) ** 2 - sample.light * sample.noisiness + 2 * covariance
 
 
-def _of_posterior(sample: Sample, folds: Folds) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's term of the error, and its posterior variance."""
-    rates = sample.rates(folds.posterior)
-    mean = np.asarray(rates.mean)
-    if sample.detector.whitening is None and isinstance(folds.fits[0], FittedLocalPrior):
-        covariance = sample.seen * (mean - folds.maps(sample.counts, _lowered)[0])
-    else:
-        probe = sample.probe()
-        response = (sample.rates(folds.posterior, _NUDGE * probe).mean - mean) / _NUDGE
-        covariance = probe[sample.counts.core] * response
-    return _terms(sample, mean, covariance), np.asarray(rates.variance)
+def _best_sigma(error: Callable[[Sequence[float]], float], planes: Sequence[int]) -> tuple[float, ...]:
+    """The widths of least error along T, along Z and within the plane, found one after the other."""
+    sigma = [0.0, 0.0, 0.0]
+
+    def trial(log_width: float, axis: int) -> float:
+        sigma[axis] = math.exp(log_width)
+        return error(sigma)
+
+    for axis in [2, *planes] * (2 if planes else 1):
+        bounds = math.log(_NARROWEST), math.log(REACH[axis][0] / (2 if axis == 2 else 1))
+        found = optimize.minimize_scalar(trial, bounds=bounds, args=(axis,), options={"xatol": 0.1})
+        sigma[axis] = math.exp(found.x)
+    return tuple(sigma)
 
 
-def _lowered(fit: FittedPrior, tile: Block) -> list[np.ndarray]:
-    """Each pixel's posterior mean, had it counted one photon less. Its prior would be the same."""
-    assert isinstance(fit, FittedLocalPrior)
-    prior = fit.prior(tile)
-    moments = np.asarray(prior.mean), np.asarray(prior.variance)
-    alpha, beta, _ = fit.adjustment.posterior(*moments, tile.values[tile.core] - 1)
-    return [alpha / beta]
-
-
-def _of_blur(blur: Blur, sample: Sample, probe: np.ndarray | None) -> np.ndarray:
-    counts = sample.counts
-    estimate, own = blur.of(counts)
-    covariance = sample.seen * own if probe is None else probe[counts.core] * blur.of(counts, probe)[0]
-    return _terms(sample, estimate, covariance)
+def blurred(sigma: Sequence[float], counts: Block, *others: np.ndarray) -> np.ndarray:
+    """The blurred core of a block, and of other values in its place."""
+    widths = (*sigma, sigma[2])
+    radii = tuple((min(round(4 * s), reach[0]),) * 2 for s, reach in zip(widths, REACH, strict=True))
+    near = [Block.read(values, counts.core, radii) for values in (counts.values, *others)]
+    valid = ~np.isnan(near[0].values)
+    sums = np.stack([*(np.where(valid, block.values, 0) for block in near), valid])
+    for axis, (width, (radius, _), part) in enumerate(zip(widths, radii, near[0].core, strict=True), 1):
+        if radius:
+            sums = ndimage.gaussian_filter1d(sums, width, axis, mode="constant", radius=radius)
+        sums = sums[(slice(None),) * axis + (part,)]
+    return sums[:-1] / np.maximum(sums[-1], 1e-12)

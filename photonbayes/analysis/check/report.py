@@ -11,11 +11,17 @@ from typing import Any
 import numpy as np
 
 from ... import __version__
+from ...detector import Detector
 from ...errors import FileError
 from ...files import atomic_path, write_json
 from .channel import ChannelCheck
 from .findings import MEANINGS, Finding, Verdict, worst
-from .methods import methods
+
+_PRIORS = {
+    "local": "a gamma prior that a small neural network predicted from the surrounding pixels, without the "
+    "pixel's own count",
+    "patch": "a gamma prior shared by tiles of constant rate",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +56,7 @@ class Report:
         """One page that needs no other file."""
         from .page import render
 
-        return render(self)
+        return render(self, methods)
 
     def write(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> tuple[Path, Path]:
         """Write the page, and the summary as JSON beside it. A name without .html is taken as a folder."""
@@ -67,7 +73,7 @@ class Report:
         lines = []
         for channel in self.channels:
             lines += [f"{channel.name}: {channel.detector}", *map(_line, channel.findings)]
-            if error := channel.error:
+            if (error := channel.error) and error.established:
                 lines.append(
                     f"  Mean squared error: {error.result} (raw {error.raw}, best blur {error.blur})"
                 )
@@ -113,7 +119,7 @@ def _summary(check: ChannelCheck) -> dict[str, Any]:
         "name": check.name,
         "verdict": check.verdict,
         "findings": [asdict(finding) for finding in check.findings],
-        **{name: getattr(check, name) for name in ("prior", "effort", "pixels", "total_pixels", "folds")},
+        **{name: getattr(check, name) for name in ("prior", "effort", "pixels", "total_pixels")},
         "detector": check.detector.summary(),
         **{name: part and asdict(part, dict_factory=_plain) for name, part in parts.items()},
         "methods": methods(check),
@@ -122,3 +128,43 @@ def _summary(check: ChannelCheck) -> dict[str, Any]:
 
 def _plain(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {name: v.tolist() if isinstance(v, np.ndarray | np.generic) else v for name, v in fields}
+
+
+def methods(check: ChannelCheck) -> str:
+    """It states only what was done, and what was established."""
+    sentences = [
+        f"Images were denoised with photonbayes {__version__} ({check.effort} effort).",
+        _camera(check.detector),
+        f"Each pixel's rate was given {_PRIORS.get(check.prior, 'a gamma prior')}, and the prior was updated "
+        "with the data to a gamma posterior, from which estimates and credible intervals were read.",
+    ]
+    if check.detector.whitening is not None:
+        sentences.append("Noise shared between neighbouring pixels was whitened before the inference.")
+    if check.noise is not None:
+        sentences.append(f"The model was checked on {check.pixels:,} pixels.")
+    if check.predictions is not None:
+        share = check.predictions.coverage[0.9].value
+        sentences.append(f"The 90% predictive intervals held {share:.1%} of these pixels' values.")
+    if (error := check.error) and error.established and check.verdict != "fail":
+        sentences.append(
+            f"A risk estimate under this noise model gave a mean squared error of {error.result} "
+            f"(standard error) in the image's units squared, against {error.raw} for the raw image and "
+            f"{error.blur} for the best Gaussian blur."
+        )
+    if topics := dict.fromkeys(f.topic.lower() for f in check.findings if f.verdict in ("caution", "fail")):
+        sentences.append(
+            f"The check {'failed' if check.verdict == 'fail' else 'advised caution'} ({', '.join(topics)})."
+        )
+    return " ".join(sentences)
+
+
+def _camera(detector: Detector) -> str:
+    if detector.camera.binary:
+        return "Pixel values were treated as single-photon detections."
+    how = {
+        "counts": "were treated as Poisson-distributed",
+        "estimated": "were converted to Poisson-like counts with a noise model estimated from the data",
+        "given": "were converted to Poisson-like counts with the camera's stated settings",
+        "calibrated": "were converted to Poisson-like counts with a camera calibration",
+    }
+    return f"Pixel values {how[detector.source]} ({str(detector).replace('+-', '±')})."

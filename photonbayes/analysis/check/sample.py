@@ -1,86 +1,138 @@
-"""The bounded part of a channel that a check looks at: the same that a fit takes."""
+"""A region of a channel with the model's answers for it, which are the very ones that `infer` gives."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import fft
 
-from ...blocks import Block, Halo
+from ...bayes.gamma import Gamma
+from ...blocks import Block, Excerpt, Halo, Region, added, region_shape, within
 from ...detector import Detector
-from ...detector.shared import infer_whitened
 from ...detector.spectrum import evaluate
-from ...sampling import Part, choose_samples
-from ...threads import parallel_map
+from ...detector.stages import chained, passed_through
+from ...model.channel import Answer, ChannelModel, Moment
+from ...model.light import whole_cells
+from ...sampling import Part
 
-if TYPE_CHECKING:
-    from ...bayes.gamma import Gamma
-
-
-def known(counts: Block) -> np.ndarray:
-    """The pixels of the core that are not masked, missing or saturated."""
-    valid = ~np.isnan(counts.values[counts.core])
-    return valid if counts.saturated is None else valid & ~counts.saturated[counts.core]
+REACH: Halo = ((16, 16), (6, 6), (32, 32), (32, 32))
+"""Of the widest blur that the result is held against."""
+NUDGE = 0.02
+"""In standard deviations of the noise: small enough for a straight response, and large enough for float32."""
+CLEARANCE = 2
+"""A pixel is scored only if it is expected so many standard deviations below saturation."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One block of a volume. Its maps have the shape of the core, and are in counts."""
+    """Its maps have the shape of the region, and are in counts."""
 
-    part: int
-    """The number of the volume that it is from."""
-    detector: Detector
     counts: Block
-    """With the noise as it was recorded."""
-    white: Block
-    """What the prior sees. Unless neighbours share noise, it is `counts`. Otherwise it may be smaller."""
+    """As they were recorded, with as much around them as a blur needs."""
+    clean: Block
+    """Without what is no light, and NaN where they bring no photons."""
+    scored: np.ndarray
+    probe: Block
+    """Random numbers with the covariance of the noise."""
+    dispersion: np.ndarray
+    """Each pixel's noise variance over its mean, once that noise is white."""
+    noisiness: np.ndarray
+    """The same as it was recorded."""
+    prior: Gamma
+    posterior: Gamma
+    response: np.ndarray
+    """How the posterior mean follows the probe."""
+    scale: np.ndarray
+    shift: np.ndarray
 
     @classmethod
-    def read(cls, parts: Sequence[Part], detector: Detector, size: int, halo: Halo) -> list[Sample]:
-        def one(place: tuple[int, tuple[slice, ...]]) -> Sample:
-            part = parts[place[0]]
-            own, stored = detector.for_volume(part.shape, part.mask), Block.read(part.volume, place[1], halo)
-            counts = own.counts(stored, whiten=False)
-            return cls(place[0], own, counts, counts if own.whitening is None else own.counts(stored))
+    def of(cls, model: ChannelModel, part: Part, region: Region) -> Sample:
+        detector = model.detector.for_volume(part.shape, part.mask)
+        cells = Block.read(part.volume, whole_cells(region, part.shape), added(model.halo, REACH))
+        stored = replace(cells, core=within(region, cells.whole.region))
+        counts = detector.counts(stored)
+        (clean,) = passed_through(detector.cleaning, counts)
+        copies = np.isnan(clean.values) & ~np.isnan(counts.values)
+        dispersion = _dispersion(detector, clean)
+        probe = np.zeros_like(counts.values)
+        if not counts.binary:
+            probe[counts.core] = _probe(detector, clean, dispersion)
+        if counts.saturated is not None:  # A nudge would make them other pixels altogether.
+            probe[counts.saturated] = 0
+        planes, repeated = np.moveaxis(probe, detector.axis, 0), np.moveaxis(copies, detector.axis, 0)
+        for plane in range(1, len(planes)):
+            np.copyto(planes[plane], planes[plane - 1], where=repeated[plane])
+        scale, shift = detector.affine(stored.whole.region)
+        nudged = np.where(probe, scale * (counts.values + NUDGE * np.float64(probe)) + shift, stored.values)
 
-        return parallel_map(one, choose_samples(parts, size, halo), 2**21)
+        def answer(values: np.ndarray, moment: Moment = "posterior") -> Answer:
+            return model.answer(Excerpt(values, stored.origin, part.shape), region, part.mask, moment)
+
+        prior, posterior = answer(stored.values, "prior").rates, answer(stored.values)
+        scale, shift = map(np.asarray, detector.affine(region))
+        scored = ~np.isnan(clean.values[clean.core]) & (posterior.kept is None or np.isnan(posterior.kept))
+        if detector.camera.saturation is not None and not counts.binary:
+            # By the prediction, since leaving out the pixels that did saturate would keep only low noise.
+            reach = prior.mean + CLEARANCE * np.sqrt(prior.mean * dispersion + prior.variance)
+            scored &= scale * reach + shift < detector.camera.saturation
+        return cls(
+            _near(counts),
+            _near(clean),
+            scored,
+            _near(replace(counts, values=probe)),
+            dispersion,
+            dispersion * (detector.whitening.summary()["pixel_variance"] if detector.whitening else 1),
+            prior,
+            posterior.rates,
+            np.asarray(answer(nudged).rates.mean - posterior.rates.mean) / NUDGE,
+            scale,
+            shift,
+        )
 
     @cached_property
     def seen(self) -> np.ndarray:
         return self.counts.values[self.counts.core].astype(np.float64)
 
     @cached_property
-    def scored(self) -> np.ndarray:
-        return known(self.counts)
+    def light(self) -> np.ndarray:
+        return self.clean.values[self.clean.core].astype(np.float64)
 
-    @property
-    def noise(self) -> np.ndarray:
-        """An unbiased estimate of each pixel's noise variance."""
-        shared = self.detector.whitening
-        return self.seen if shared is None else self.seen * shared.summary()["pixel_variance"]
+    def in_input_units(self, rate: np.ndarray | float) -> np.ndarray:
+        return self.scale * rate + self.shift
 
-    def in_input_units(self, rate: np.ndarray) -> np.ndarray:
-        scale, shift = self.detector.affine(self.counts.region)
-        return scale * rate + shift
 
-    def rates(self, infer: Callable[[Block], Gamma], nudge: np.ndarray | None = None) -> Gamma:
-        """The posterior of the core, if need be after adding `nudge` to the block's counts."""
-        counts = self.counts if nudge is None else replace(self.counts, values=self.counts.values + nudge)
-        shared = self.detector.whitening
-        return infer(counts) if shared is None else infer_whitened(counts, shared, infer)
+def _near(block: Block) -> Block:
+    near = Block.read(block.values, block.core, REACH)
+    return replace(near, values=near.values.copy(), origin=tuple(np.add(block.origin, near.origin).tolist()))
 
-    def probe(self) -> np.ndarray:
-        """Random numbers for the whole block, with the covariance of its noise."""
-        values, shared = self.counts.values, self.detector.whitening
-        rng = np.random.default_rng([self.part, *self.counts.origin])
-        signs = rng.integers(2, size=values.shape, dtype=np.int8) * 2 - 1
-        probe = signs * np.sqrt(np.fmax(values, 0))
-        if shared is None:
-            return probe
+
+def _dispersion(detector: Detector, counts: Block) -> np.ndarray:
+    """The map that a prior is given, taken back to the image's pixels as a prior's answer would be."""
+    if detector.dispersion is None:
+        return np.ones(region_shape(counts.core), np.float32)
+    maps = (
+        chained(detector.evening, lambda white, power=power: _certain(white, power))(counts).mean
+        for power in (1, 0)
+    )
+    return np.divide(*maps)
+
+
+def _certain(white: Block, power: int) -> Gamma:
+    assert white.dispersion is not None
+    values = white.dispersion[white.core] ** power
+    return Gamma(values, np.ones_like(values))
+
+
+def _probe(detector: Detector, counts: Block, dispersion: np.ndarray) -> np.ndarray:
+    values = counts.values[counts.core]
+    rng = np.random.default_rng([part.start for part in counts.region])
+    signs = rng.integers(2, size=values.shape).astype(np.float32) * 2 - 1
+    lag = min(detector.lag, values.shape[detector.axis])
+    signs = sum(np.roll(signs, step, detector.axis) for step in range(lag)) / lag**0.5
+    if detector.whitening is not None:
         rows, columns = values.shape[2:]
-        spectrum = evaluate(shared.cepstrum, (fft.fftfreq(rows)[:, None], fft.rfftfreq(columns)))
-        return fft.irfft2(fft.rfft2(probe) * np.sqrt(spectrum, dtype=np.float32), (rows, columns))
+        spectrum = evaluate(detector.whitening.cepstrum, (fft.fftfreq(rows)[:, None], fft.rfftfreq(columns)))
+        signs = fft.irfft2(fft.rfft2(signs) * np.sqrt(spectrum), (rows, columns))
+    return signs * np.sqrt(np.fmax(values, 0) * dispersion)

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from skimage.metrics import structural_similarity
 
-from ...bayes.gamma import Gamma
-from ...blocks import Volume
 from ...errors import InputError
-from .blur import Blur
+from .remaining import blurred
 from .sample import Sample
 
 LEVEL = 0.9
@@ -40,24 +38,20 @@ class Truth:
     level: float = LEVEL
 
     @classmethod
-    def of(
-        cls, volumes: Sequence[Volume], samples: Sequence[Sample], rates: Sequence[Gamma], blur: Blur | None
-    ) -> Truth:
-        truths = [np.asarray(volumes[s.part][s.counts.region], np.float64) for s in samples]
-        known = [np.isfinite(truth) & ~np.isnan(s.seen) for truth, s in zip(truths, samples, strict=True)]
+    def of(cls, truths: Sequence[np.ndarray], samples: Sequence[Sample], sigma: Sequence[float]) -> Truth:
+        """`sigma` has the widths of the blur to score, if there is one."""
+        known = [np.isfinite(truth) & s.scored for truth, s in zip(truths, samples, strict=True)]
 
         def pooled(maps: Sequence[np.ndarray]) -> np.ndarray:
             return np.concatenate([values[at] for values, at in zip(maps, known, strict=True)])
-
-        def in_units(maps: Sequence[np.ndarray | float]) -> list[np.ndarray]:
-            return [s.in_input_units(np.asarray(values)) for s, values in zip(samples, maps, strict=True)]
 
         true = pooled(truths)
         if not true.size:
             raise InputError("The truth is NaN wherever the image has a value, so nothing can be compared.")
         peak = float(np.ptp(true))
 
-        def score(maps: list[np.ndarray]) -> Score:
+        def score(estimate: Callable[[Sample], np.ndarray | float]) -> Score:
+            maps = [sample.in_input_units(estimate(sample)) for sample in samples]
             error = float(np.mean((pooled(maps) - true) ** 2))
             psnr = 10 * math.log10(peak**2 / error) if peak and error else None
             if not peak or any(min(truth.shape[2:]) < _WINDOW for truth in truths):
@@ -65,13 +59,12 @@ class Truth:
             alike = [_similarity(*parts, peak) for parts in zip(truths, maps, known, strict=True)]
             return Score(error, psnr, float(pooled(alike).mean()))
 
-        lower, upper = (
-            pooled(in_units(ends)) for ends in zip(*(r.interval(LEVEL) for r in rates), strict=True)
-        )
+        ends = [[s.in_input_units(end) for end in s.posterior.interval(LEVEL)] for s in samples]
+        lower, upper = map(pooled, zip(*ends, strict=True))
         return cls(
-            score(in_units([rate.mean for rate in rates])),
-            score(in_units([sample.seen for sample in samples])),
-            score(in_units([blur.of(sample.counts)[0] for sample in samples])) if blur else None,
+            score(lambda sample: sample.posterior.mean),
+            score(lambda sample: sample.seen),
+            score(lambda sample: blurred(sigma, sample.counts)[0]) if sigma else None,
             peak,
             float(np.mean((lower <= true) & (true <= upper))),
         )

@@ -1,65 +1,69 @@
-"""How close `check` comes to the true error, and whether its standard error is honest.
+"""Whether the verdicts of `check` agree with the truth, on random mixtures of detectors and faults.
 
-    python benchmarks/check.py [IMAGE ...] [--photons 2 10] [--size 512] [--seeds 1] [--effort normal]
+    python benchmarks/check.py [--first 200] [--count 100] [--effort normal]
 
-Without images it draws one simulated scene of each kind. Images are taken as true rates.
+good     ahead of the truth-tuned blur, and the 90 % intervals hold at least 80 % of the true values
+bad      behind that blur, or they hold under 70 %
+between  neither
 
-miss   the estimated mean squared error over the true one, in dB
-se     the standard error that `check` states, in dB
-z      the miss in standard errors: their root mean square is 1 if these are honest
+No bad one should pass, and few good ones fail. Where `check` quotes an error, the miss is that over the true
+error in dB, and z the same in standard errors: their root mean square is 1 if these are honest.
 """
 
 from __future__ import annotations
 
 import argparse
-import itertools
-from collections.abc import Iterator
-from pathlib import Path
+import warnings
+from collections import Counter
 
 import numpy as np
 
 import photonbayes as pb
-from photonbayes.simulate import expose, scaled, scene
-from photonbayes.simulate.structures import STRUCTURES
-
-
-def scenes(images: list[Path], size: int) -> Iterator[tuple[str, np.ndarray]]:
-    if images:
-        return ((path.stem, np.asarray(pb.read(path))) for path in images)
-    return ((kind, scene((size, size), kind=kind, seed=seed)) for seed, kind in enumerate(STRUCTURES))
+from photonbayes.analysis.check.findings import MEANINGS
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("images", nargs="*", type=Path)
-    parser.add_argument("--photons", nargs="+", type=float, default=[2, 10])
-    parser.add_argument("--size", type=int, default=512)
-    parser.add_argument("--seeds", type=int, default=1, help="exposures of each scene")
+    parser.add_argument("--first", type=int, default=200, help="seed; the limits were tuned on 0 to 99")
+    parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--effort", choices=("fast", "normal", "best"), default="normal")
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
-    cases = itertools.product(scenes(options.images, options.size), options.photons, range(options.seeds))
-    misses, scores = [], []
-    for seed, ((name, image), photons, _) in enumerate(cases):
-        rate = scaled(image, photons)
+    warnings.simplefilter("ignore", pb.PhotonBayesWarning)
+    tally: Counter[tuple[str, str]] = Counter()
+    misses = []
+    for seed in range(options.first, options.first + options.count):
+        made = pb.simulate.mixture(seed)
         with pb.use_threads(options.threads):
-            (check,) = pb.check(expose(rate, seed=seed), truth=rate, effort=options.effort).channels
-        if check.error is None or check.truth is None:
-            print(f"{name}@{photons:g}: {check.findings[0].text}")
-            continue
-        estimate, true = check.error.result, check.truth.result.error
-        misses.append(10 * np.log10(estimate.value / true) if estimate.value > 0 else -np.inf)
-        scores.append((estimate.value - true) / estimate.standard_error)
+            model = pb.fit(made.image, axes=made.axes, effort=options.effort)
+            posterior = model.posterior(made.image)
+            mean = np.asarray(posterior.mean)
+            lead, coverage = made.lead(mean), made.coverage(*posterior.interval(0.9))
+            (check,) = pb.check(made.image, axes=made.axes, model=model).channels
+            if check.verdict == "pass" and check.error is not None and check.error.established:
+                # A second check, so that the truth has no say in the verdict.
+                truth = np.where(made.valid, made.truth, np.nan)
+                (scored,) = pb.check(made.image, axes=made.axes, model=model, truth=truth).channels
+                estimate, true = check.error.result, scored.truth.result.error
+                misses.append((estimate.value / true, (estimate.value - true) / estimate.standard_error))
+        kind = "bad" if lead < 0 or coverage < 0.7 else "good" if coverage >= 0.8 else "between"
+        tally[kind, check.verdict] += 1
+        topics = ", ".join(f"{f.topic} ({f.verdict})" for f in check.findings if f.verdict != "pass")
         print(
-            f"{f'{name}@{photons:g}':20} true {true:8.4f}  estimated {estimate.value:8.4f}  "
-            f"miss {misses[-1]:+5.2f}  se {10 / np.log(10) * estimate.standard_error / true:4.2f}  "
-            f"z {scores[-1]:+4.1f}  {check.verdict}",
+            f"{seed:4} {kind:7} lead {lead:+6.2f}  coverage {coverage:.2f}  {check.verdict:12} "
+            f"{made.axes:3} {' '.join(made.faults)}: {topics}",
             flush=True,
         )
-    print(
-        f"\nmiss: {np.mean(np.abs(misses)):.2f} dB on average, {np.max(np.abs(misses)):.2f} dB at worst. "
-        f"z: mean {np.mean(scores):+.2f}, root mean square {np.sqrt(np.mean(np.square(scores))):.2f}."
-    )
+    print("\n" + " " * 8 + "".join(f"{verdict:>14}" for verdict in MEANINGS))
+    for kind in ("good", "between", "bad"):
+        print(f"{kind:8}" + "".join(f"{tally[kind, verdict]:14}" for verdict in MEANINGS))
+    if misses:
+        ratios, scores = np.transpose(misses)
+        sizes = np.abs(10 * np.log10(ratios))
+        print(
+            f"\n{len(misses)} that pass quote an error. miss: {sizes.mean():.2f} dB on average, "
+            f"{sizes.max():.2f} dB at worst. z: root mean square {np.sqrt(np.mean(scores**2)):.2f}."
+        )
 
 
 if __name__ == "__main__":

@@ -17,17 +17,20 @@ _SIDE, _JPEG_SIDE, _SMALLEST = 256, 96, 64
 _VANISHED = 2.0
 """So many times more coefficients vanish on a JPEG's grid than on others. Raw images have 1 to 1.8."""
 _SMOOTH = (0.25, 0.6)
-"""The most that the median tile and the upper quartile have of fine detail, over coarse. White noise has 1."""
-_ERRATIC = 0.85
-"""How far the log of the fine detail's power spreads among tiles of like brightness. A detector's noise: 0.5."""
+"""The most fine detail over coarse in the median tile, and in the upper quartile. White noise has 1."""
+_BARE = 0.008
+"""Below this in nine tiles of ten, no noise is left. Raw images of 2000 photons a pixel have over 0.012."""
+_ERRATIC = (0.78, 0.62)
+"""How far the log of the fine detail's power may spread among tiles of like brightness, without and with
+shared noise as a second sign. A detector's noise makes 0.5."""
 _ROUNDED = 0.2
-"""Below this variance, in squared grey levels, the fine detail is little but rounding, which makes 1/12."""
+"""Below this variance in grey levels, the fine detail is little but rounding, which makes 1/12."""
 _RESAMPLED = 0.35
 """No amplifier makes neighbours along both axes correlate by more, and one interpolation makes it 0.3."""
-_FADING = 0.55
-"""The power of the finest detail over that of the next. A floor of white noise keeps it above this."""
+_BLURRED, _FADING = 0.15, 0.22
+"""The power of the finest detail over that of the next. A blur leaves 0.08, and other denoisers over 0.25."""
 _TIED, _DOUBLED = 0.15, 0.4
-"""Shares of pixels that equal their neighbour: a median makes 0.2 or more, and doubling each pixel 0.5."""
+"""Shares of pixels that equal their neighbour: a median makes 0.2 or more, and doubled pixels 0.5."""
 _LATTICE = 60
 """The height of the line that enlarging leaves in a spectrum. Chance makes 10 to 40."""
 _COSINES = np.cos(np.pi / 8 * np.outer(np.arange(8) + 0.5, np.arange(8))) / np.sqrt([8, *[4] * 7])
@@ -82,18 +85,22 @@ def _smoothed(plane: np.ndarray, whitening: Whitening | None) -> bool:
         return False
     power = (_COSINES.T @ tiles[np.argsort(tiles.sum((1, 2)))] @ _COSINES) ** 2 + 1e-9
     fine, coarse = power[:, 4:, 4:].mean((1, 2)), power[:, 1:4, 1:4].reshape(-1, 9)[:, 1:].mean(1)
-    if np.any(np.quantile(fine / coarse, [0.5, 0.75]) > _SMOOTH):
+    grain = np.quantile(fine / coarse, [0.5, 0.75, 0.9])
+    if np.any(grain[:2] > _SMOOTH):
         return False
-    # A specimen adds to the noise in some tiles. A denoiser takes from it, so that it has no floor.
-    alike = np.log(fine[: len(fine) // 24 * 24]).reshape(-1, 24)
-    if np.median(np.diff(np.quantile(alike, [0.1, 0.5], 1), axis=0)) > _ERRATIC or np.median(fine) < _ROUNDED:
+    if grain[2] < _BARE or np.median(fine) < _ROUNDED:
         return True
-    # A blur leaves even noise, which neighbours share. So does a median, which also makes many of them equal.
-    shared = {} if whitening is None else whitening.summary()
     finest = np.median(power[:, 6:, 6:].mean((1, 2)) / power[:, 4:6, 4:6].mean((1, 2)))
-    return min(shared.get(f"correlation_{axis}", 0) for axis in "yx") > _RESAMPLED and (
-        finest < _FADING or _ties(plane) > _TIED
-    )
+    summary = {} if whitening is None else whitening.summary()
+    shared = min(summary.get(f"correlation_{axis}", 0) for axis in "yx") > _RESAMPLED
+    # A blur leaves even noise, which neighbours share. So does a median, which also makes many of them equal.
+    if shared and (finest < _BLURRED or _ties(plane) > _TIED):
+        return True
+    # An adaptive denoiser leaves a little grain here and much there. A specimen's detail is uneven too, but
+    # the optics make it fade.
+    alike = np.log(fine[: len(fine) // 24 * 24]).reshape(-1, 24)
+    spread = np.median(np.diff(np.quantile(alike, [0.1, 0.5], 1), axis=0))
+    return bool(finest > _FADING and spread > _ERRATIC[shared])
 
 
 def _ties(plane: np.ndarray) -> float:
@@ -101,7 +108,7 @@ def _ties(plane: np.ndarray) -> float:
 
 
 def _alternates(plane: np.ndarray) -> bool:
-    """Whether rows surely bend more in every second column. Every second row, or a chequerboard would cancel."""
+    """Whether every second row surely bends more in every second column, as in a chequerboard too."""
     bends = np.nan_to_num(np.abs(np.diff(plane[::2], 2))).mean(0)
     pairs = bends[: len(bends) // 2 * 2].reshape(-1, 2)
     ratios = np.diff(np.log(pairs[pairs.any(1)] + 1e-9)).clip(-1.6, 1.6)

@@ -49,10 +49,10 @@ class Tags(HTMLParser):
 
 def test_page_and_json(folder, capsys):
     tifffile.imwrite("truth.tif", RATE)
-    assert main(["check", "cells.tif", "--truth", "truth.tif", "--effort", "fast"]) == 0
+    assert main(["check", "cells.tif", "--truth", "truth.tif"]) == 0
     assert "Verdict: pass" in capsys.readouterr().out
     record = json.loads((folder / "cells_check.json").read_text())
-    expected = pb.check(expose(RATE), truth=RATE, effort="fast").channels[0]
+    expected = pb.check(expose(RATE), truth=RATE).channels[0]
     assert record["channels"][0]["error"]["result"]["value"] == expected.error.result.value
     page = (folder / "cells_check.html").read_text(encoding="utf-8")
     assert str(expected.error.result) in page

@@ -72,7 +72,7 @@ def test_a_denoised_image_fails(name):
 def test_a_running_mean_over_frames_is_modelled_and_passes():
     rate = scene((24, 64, 64), kind="moving", photons=4, seed=2)
     movie, truth = (ndimage.uniform_filter1d(np.float32(each), 3, 0) for each in (expose(rate), rate))
-    (check,) = checked(movie, axes="TYX", truth=truth).channels
+    (check,) = checked(movie, "normal", axes="TYX", truth=truth).channels
     assert (check.detector.lag, check.verdict) == (3, "pass")
     assert check.truth.result.error < check.truth.blur.error
     assert 0.8 < check.truth.coverage < 0.97
@@ -92,7 +92,7 @@ def test_an_established_error_is_in_the_methods():
 
 
 def test_a_note_of_the_fit_is_quoted_in_a_caution():
-    model = pb.fit(COUNTS, effort="fast")
+    model = pb.fit(COUNTS)
     noted = replace(model, channels=(replace(model.channels[0], notes=("It stepped down.",)),))
     assert [pb.check(COUNTS, model=each).verdict for each in (model, noted)] == ["pass", "caution"]
     assert "It stepped down." in str(pb.check(COUNTS, model=noted))

@@ -78,13 +78,14 @@ def check_channel(
     total = sum(math.prod(part.shape) for part in parts)
     check = ChannelCheck(name, detector, model.prior.kind, effort, values.size, total)
     if not (shortage := _shortage(values)):
-        noise = Noise.of(parts, detector, samples)
+        check = replace(check, noise=Noise.of(parts, detector, samples))
+    if check.noise is not None and check.noise.ratio is not None:  # All else rests on the noise.
         # The patch prior predicts no single pixel, and where noise is shared no prediction is free of it.
         apart = check.prior == "local" and detector.whitening is None and detector.bins == 1
         # One yes or no gives no unbiased estimate of a squared rate.
-        error = None if detector.camera.binary else Remaining.of(samples, noise.doubt)
+        error = None if detector.camera.binary else Remaining.of(samples, check.noise.doubt)
         predictions = Predictions.of(samples, detector) if apart else None
-        check = replace(check, noise=noise, predictions=predictions, error=error)
+        check = replace(check, predictions=predictions, error=error)
     if truths:
         true = [np.asarray(truths[number][region], np.float64) for number, region in places]
         check = replace(check, truth=Truth.of(true, samples, check.error.blur_sigma if check.error else ()))

@@ -51,20 +51,21 @@ def judged(
     truth: Truth | None,
 ) -> list[Finding]:
     detector = model.detector
-    found = {
-        "Data": _data(detector) if detector.notes else None,
-        "Fit": ("caution", " ".join(n))
-        if (n := [n for n in model.notes if n not in detector.notes])
-        else None,
-        "Noise level": _noise(noise, detector),
-        "Shared noise": _sharing(noise),
-        "Predictions": predicted and _predictions(predicted, noise, detector),
-        "Residuals": predicted and _residuals(predicted, detector),
-        "Intervals": error and _intervals(error, detector, model.prior.kind),
-        "Benefit": error and _benefit(error),
-        "Truth": truth and _truth(truth),
-    }
-    return [Finding(topic, *judgement) for topic, judgement in found.items() if judgement]
+    found: dict[str, Judgement] = {}
+    if detector.notes:  # Enlarging keeps all that was recorded. Denoising and compression do not.
+        harm: Verdict = "caution" if detector.history == ENLARGED else "fail"
+        found["Data"] = harm, " ".join((*detector.notes, _USE_RAW))
+    if notes := [note for note in model.notes if note not in detector.notes]:
+        found["Fit"] = "caution", " ".join(notes)
+    found |= {"Noise level": _noise(noise, detector), "Shared noise": _sharing(noise)}
+    if predicted:
+        found["Predictions"] = _predictions(predicted, noise, detector)
+        found["Residuals"] = _residuals(predicted, detector)
+    if error:
+        found |= {"Intervals": _intervals(error, detector, model.prior.kind), "Benefit": _benefit(error)}
+    if truth:
+        found["Truth"] = _truth(truth)
+    return [Finding(topic, *judgement) for topic, judgement in found.items()]
 
 
 def _way_out(detector: Detector) -> str:
@@ -74,11 +75,6 @@ def _way_out(detector: Detector) -> str:
         "The estimated noise model does not describe this data. If the image is raw, give its camera or run "
         "`photonbayes calibrate`. If it was processed, use it as the detector recorded it."
     )
-
-
-def _data(detector: Detector) -> Judgement:
-    """Enlarging keeps all that was recorded. Denoising and compression do not."""
-    return "caution" if detector.history == ENLARGED else "fail", " ".join((*detector.notes, _USE_RAW))
 
 
 def _noise(noise: Noise, detector: Detector) -> Judgement:
@@ -93,7 +89,7 @@ def _noise(noise: Noise, detector: Detector) -> Judgement:
         return "pass", f"The values are photon counts. {found}"
     graded = f"{found} From dark to bright it is {', '.join(f'{q.value:.2f}' for q in noise.quarters)} times."
     if detector.source == "estimated":
-        if any(quarter.outside(1 / 3, 3) for quarter in noise.quarters):
+        if noise.ratio.outside(0.5, 2) or any(quarter.outside(0, 3) for quarter in noise.quarters):
             return "fail", f"{graded} {_way_out(detector)}"
         if any(quarter.outside(0.75, 1.33) for quarter in noise.quarters):
             return "caution", f"{graded} Intervals are off where it is far from 1."
@@ -170,8 +166,8 @@ def _intervals(error: Remaining, detector: Detector, kind: str) -> Judgement:
             "inconclusive",
             "The remaining error is too small beside the noise to be measured without a truth.",
         )
-    if ratio.outside(0, 1.5) or ratio.value - 2 * ratio.standard_error > 1.75:
-        reason = _way_out(detector)
+    if ratio.value - ratio.standard_error > 1.5:
+        reason = _way_out(detector) if ratio.outside(0, 2.25) else "More effort may help."
         if kind == "patch":
             reason = "They are about each tile's mean rate, and not a pixel's. Try the local prior."
         return "fail" if ratio.outside(0, 2.25) else "caution", f"{found} They are too narrow. {reason}"

@@ -102,7 +102,7 @@ def report_paths(path: Path, overwrite: bool, name: str = "check") -> tuple[Path
 
 
 def _line(finding: Finding) -> str:
-    start = f"  {finding.verdict:7}  "
+    start = f"  {finding.verdict:12}  "
     return textwrap.fill(
         f"{finding.topic}: {finding.text}", 100, initial_indent=start, subsequent_indent=" " * len(start)
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import fft
@@ -21,7 +21,7 @@ REACH: Halo = ((16, 16), (6, 6), (32, 32), (32, 32))
 """Of the widest blur that the result is held against."""
 NUDGE = 0.02
 """In standard deviations of the noise: small enough for a straight response, and large enough for float32."""
-CLEARANCE = 2
+CLEARANCE = 3
 """A pixel is scored only if it is expected so many standard deviations below saturation."""
 
 
@@ -112,10 +112,7 @@ def _dispersion(detector: Detector, counts: Block) -> np.ndarray:
     """The map that a prior is given, taken back to the image's pixels as a prior's answer would be."""
     if detector.dispersion is None:
         return np.ones(region_shape(counts.core), np.float32)
-    maps = (
-        chained(detector.evening, lambda white, power=power: _certain(white, power))(counts).mean
-        for power in (1, 0)
-    )
+    maps = (chained(detector.evening, partial(_certain, power=power))(counts).mean for power in (1, 0))
     return np.divide(*maps)
 
 

@@ -37,7 +37,7 @@ _COSINES = np.cos(np.pi / 8 * np.outer(np.arange(8) + 0.5, np.arange(8))) / np.s
 
 
 def processing(windows: Sequence[Window], whitening: Whitening | None) -> str | None:
-    """What seems to have been done to the image, if anything. The windows hold the values as they are stored."""
+    """What seems to have been done to the image, if anything. The windows hold its values as stored."""
     planes = max(windows, key=lambda window: window.values[0].size).values
     if min(planes.shape[1:]) < _SMALLEST:
         return None

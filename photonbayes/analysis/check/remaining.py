@@ -16,7 +16,7 @@ from scipy import ndimage, optimize
 from ...blocks import Block
 from ...threads import parallel_map
 from .estimate import Estimate
-from .sample import REACH, Sample
+from .sample import CLEARANCE, REACH, Sample
 
 FLATTERY = (0.2, 0.4)
 """A fit learns some of its pixels' noise, which the probe does not see: in all, about so many noise variances
@@ -63,8 +63,10 @@ class Remaining:
         raw = average(s.light * s.noisiness + (s.seen - s.light) ** 2 for s in samples)
         # Where the error is large varies over the image. That is no doubt about its mean, so it is taken out.
         scatter = average(map(np.subtract, ours, variances)).standard_error
-        doubt = abs(raw.value) * noise_doubt
         pixels = sum(np.count_nonzero(sample.scored) for sample in samples)
+        # A pixel that saturates all the same lies far out in its noise, by an amount that is not known.
+        clipping = CLEARANCE**2 * sum(sample.clipped for sample in samples) / pixels
+        doubt = abs(raw.value) * math.hypot(noise_doubt, clipping)
         chance = np.sqrt(abs(raw.value) * average(s.noisiness for s in samples).value / pixels)
         flattery = FLATTERY[bool(planes)] * abs(raw.value) / math.sqrt(pixels)
         return cls(

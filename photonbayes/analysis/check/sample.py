@@ -21,7 +21,7 @@ REACH: Halo = ((16, 16), (6, 6), (32, 32), (32, 32))
 """Of the widest blur that the result is held against."""
 NUDGE = 0.02
 """In standard deviations of the noise: small enough for a straight response, and large enough for float32."""
-CLEARANCE = 3
+CLEARANCE = 2
 """A pixel is scored only if it is expected so many standard deviations below saturation."""
 
 
@@ -34,6 +34,8 @@ class Sample:
     clean: Block
     """Without what is no light, and NaN where they bring no photons."""
     scored: np.ndarray
+    clipped: int
+    """How many of the scored pixels are saturated."""
     probe: Block
     """Random numbers with the covariance of the noise."""
     dispersion: np.ndarray
@@ -81,6 +83,7 @@ class Sample:
             _near(counts),
             _near(clean),
             scored,
+            0 if counts.saturated is None else int(np.sum(counts.saturated[counts.core] & scored)),
             _near(replace(counts, values=probe)),
             dispersion,
             dispersion * (detector.whitening.summary()["pixel_variance"] if detector.whitening else 1),

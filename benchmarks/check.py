@@ -1,6 +1,6 @@
 """Whether the verdicts of `check` agree with the truth, on random mixtures of detectors and faults.
 
-    python benchmarks/check.py [--first 200] [--count 100] [--effort normal]
+    python benchmarks/check.py [--first 300] [--count 100] [--effort normal]
 
 good     ahead of the truth-tuned blur, and the 90 % intervals hold at least 80 % of the true values
 bad      behind that blur, or they hold under 70 %
@@ -24,7 +24,9 @@ from photonbayes.analysis.check.findings import MEANINGS
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--first", type=int, default=200, help="seed; the limits were tuned on 0 to 99")
+    parser.add_argument(
+        "--first", type=int, default=300, help="seed; the limits were tuned on seeds below 300"
+    )
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--effort", choices=("fast", "normal", "best"), default="normal")
     parser.add_argument("--threads", type=int)

@@ -91,6 +91,15 @@ def test_an_established_error_is_in_the_methods():
     assert str(report.channels[0].error.result) in report.methods
 
 
+def test_a_gap_that_was_filled_in_is_a_caution():
+    image = record(RATE, CAMERA, seed=0)
+    image[np.random.default_rng(0).random(image.shape) < 0.003] = 0
+    (check,) = checked(image, "normal").channels
+    assert [(f.topic, f.verdict) for f in check.findings if f.verdict == "caution"] == [
+        ("Mending", "caution")
+    ]
+
+
 def test_a_note_of_the_fit_is_quoted_in_a_caution():
     model = pb.fit(COUNTS)
     noted = replace(model, channels=(replace(model.channels[0], notes=("It stepped down.",)),))
@@ -98,14 +107,14 @@ def test_a_note_of_the_fit_is_quoted_in_a_caution():
     assert "It stepped down." in str(pb.check(COUNTS, model=noted))
 
 
-@pytest.mark.parametrize("seed", [1, 2, 26, 28, 43, 96, 6, 17, 32, 51])
+@pytest.mark.parametrize("seed", [1, 2, 26, 28, 43, 96, 209, 217, 275, 6, 17, 32, 51])
 def test_verdicts_on_mixtures_agree_with_their_truth(seed):
     made = pb.simulate.mixture(seed)
     model = Recipe().fit([as_stack(made.image, made.axes)], [None])
     posterior = model.posterior(made.image)
     lead, coverage = made.lead(posterior.mean), made.coverage(*posterior.interval(0.9))
     wrong = "pass" if lead < 0 or coverage < 0.7 else "fail"
-    assert pb.check(made.image, model=model).verdict != wrong
+    assert pb.check(made.image, axes=made.axes, model=model).verdict != wrong
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,8 @@ MEANINGS: dict[Verdict, str] = {
 STACK_LEAD = 0.25
 """The least lead over a blur that counts in a stack, as a share of the claimed error. The error there is so
 small a part of the noise that slight faults of the noise model move the estimated lead by that much."""
+MENDED = 3
+"""In posterior standard deviations. If a third of such mending is wrong, it spoils the intervals unseen."""
 _USE_RAW = "Use the image as the detector recorded it."
 _FIX_CAMERA = "Check the camera's settings, or leave them out to have them estimated."
 
@@ -63,6 +65,14 @@ def judged(
         found["Residuals"] = _residuals(predicted, detector)
     if error:
         found |= {"Intervals": _intervals(error, detector, model.prior.kind), "Benefit": _benefit(error)}
+    if error and error.mended > MENDED**2:
+        found["Mending"] = (
+            "caution",
+            (
+                f"The model moved clipped values, offsets or gaps by {error.mended**0.5:.1f} standard deviations "
+                "of the result (root mean square). The check takes that on trust, so compare with the raw image."
+            ),
+        )
     if truth:
         found["Truth"] = _truth(truth)
     return [Finding(topic, *judgement) for topic, judgement in found.items()]

@@ -39,6 +39,8 @@ class Remaining:
     """The blur's error less the result's. It is known better than either, as they share their noise."""
     claimed: float
     """The mean posterior variance: the error that the intervals claim."""
+    mended: float
+    """The mean square of what the model changed before any of this was measured, in posterior variances."""
 
     @property
     def established(self) -> bool:
@@ -76,6 +78,7 @@ class Remaining:
             sigma,
             average(map(np.subtract, theirs, ours)).widened(flattery),
             average(variances).value,
+            sum(float(np.nansum(s.mending**2 / v)) for s, v in zip(samples, variances, strict=True)) / pixels,
         )
 
 

@@ -36,6 +36,8 @@ class Sample:
     scored: np.ndarray
     clipped: int
     """How many of the scored pixels are saturated."""
+    mending: np.ndarray
+    """How far the model moved each value that was clipped, offset or taken for a gap. NaN where it has none."""
     probe: Block
     """Random numbers with the covariance of the noise."""
     dispersion: np.ndarray
@@ -74,16 +76,22 @@ class Sample:
 
         prior, posterior = answer(stored.values, "prior").rates, answer(stored.values)
         scale, shift = map(np.asarray, detector.affine(region))
-        scored = ~np.isnan(clean.values[clean.core]) & (posterior.kept is None or np.isnan(posterior.kept))
+        kept = np.False_ if posterior.kept is None else ~np.isnan(posterior.kept)
+        scored = ~np.isnan(clean.values[clean.core]) & ~kept
         if detector.camera.saturation is not None and not counts.binary:
             # By the prediction, since leaving out the pixels that did saturate would keep only low noise.
             reach = prior.mean + CLEARANCE * np.sqrt(prior.mean * dispersion + prior.variance)
             scored &= scale * reach + shift < detector.camera.saturation
+        recorded = replace(detector, floor=None, fills=()).counts(stored).values[counts.core]
+        mended = np.where(
+            np.isnan(counts.values[counts.core]), posterior.rates.mean, clean.values[clean.core]
+        )
         return cls(
             _near(counts),
             _near(clean),
             scored,
             0 if counts.saturated is None else int(np.sum(counts.saturated[counts.core] & scored)),
+            np.where(kept, np.nan, mended - recorded),
             _near(replace(counts, values=probe)),
             dispersion,
             dispersion * (detector.whitening.summary()["pixel_variance"] if detector.whitening else 1),

@@ -37,7 +37,11 @@ def main() -> None:
     for seed in range(options.first, options.first + options.count):
         made = pb.simulate.mixture(seed)
         with pb.use_threads(options.threads):
-            model = pb.fit(made.image, axes=made.axes, effort=options.effort)
+            try:
+                model = pb.fit(made.image, axes=made.axes, effort=options.effort)
+            except pb.PhotonBayesError as error:
+                print(f"{seed:4} refused, and not counted: {made.axes} {' '.join(made.faults)}: {error}")
+                continue
             posterior = model.posterior(made.image)
             mean = np.asarray(posterior.mean)
             lead, coverage = made.lead(mean), made.coverage(*posterior.interval(0.9))

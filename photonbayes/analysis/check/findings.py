@@ -66,13 +66,11 @@ def judged(
     if error:
         found |= {"Intervals": _intervals(error, detector, model.prior.kind), "Benefit": _benefit(error)}
     if error and error.mended > MENDED**2:
-        found["Mending"] = (
-            "caution",
-            (
-                f"The model moved clipped values, offsets or gaps by {error.mended**0.5:.1f} standard deviations "
-                "of the result (root mean square). The check takes that on trust, so compare with the raw image."
-            ),
+        text = (
+            f"The model moved clipped values, offsets or gaps by {error.mended**0.5:.1f} standard deviations "
+            "of the result (root mean square). The check takes that on trust, so compare with the raw image."
         )
+        found["Mending"] = "caution", text
     if truth:
         found["Truth"] = _truth(truth)
     return [Finding(topic, *judgement) for topic, judgement in found.items()]

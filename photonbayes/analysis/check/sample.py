@@ -37,7 +37,7 @@ class Sample:
     clipped: int
     """How many of the scored pixels are saturated."""
     mending: np.ndarray
-    """How far the model moved each value that was clipped, offset or taken for a gap. NaN where it has none."""
+    """How far the model moved each value that was clipped, offset or taken for a gap. NaN if left out."""
     probe: Block
     """Random numbers with the covariance of the noise."""
     dispersion: np.ndarray

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-from peers import HAVE_BM3D, best_blur, block_matching
+from peers import HAVE_BM3D, block_matching
 from scipy import ndimage, signal
 
 import photonbayes as pb
@@ -76,7 +76,7 @@ def frames() -> None:
     methods: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {"truth": lambda _, rate: rate}
     methods |= {e: lambda counts, _, e=e: pb.infer(counts, effort=e).mean for e in EFFORTS}
     methods |= {"BM3D": lambda counts, _: block_matching(counts)} if HAVE_BM3D else {}
-    methods |= {"best blur": best_blur}
+    methods |= {"best blur": pb.simulate.best_blur}
     print("| | filament width, pixels | pairs resolved | false spots per megapixel |\n|---|---|---|---|")
     tests = [
         [make(np.random.default_rng(seed)) for seed in range(2)] for make in (filaments, pairs, false_spots)

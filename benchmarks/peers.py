@@ -9,7 +9,6 @@ from collections.abc import Callable
 from importlib.util import find_spec
 
 import numpy as np
-from scipy import ndimage
 
 HAVE_BM3D = find_spec("bm3d") is not None
 
@@ -34,9 +33,3 @@ def non_local_means(counts: np.ndarray) -> np.ndarray:
     if counts.ndim > 2:
         return np.array([non_local_means(frame) for frame in counts])
     return stabilised(counts, lambda z: denoise_nl_means(z, 5, 6, h=0.6, sigma=1))
-
-
-def best_blur(counts: np.ndarray, rate: np.ndarray) -> np.ndarray:
-    """The Gaussian blur that ends nearest to the truth."""
-    blurs = (ndimage.gaussian_filter(counts.astype(float), width) for width in np.geomspace(0.4, 8, 20))
-    return min(blurs, key=lambda blur: np.mean((blur - rate) ** 2))

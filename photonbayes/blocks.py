@@ -5,6 +5,8 @@ Below the engine everything has the four axes T, Z, Y, X, of length 1 where the 
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -52,6 +54,8 @@ class Block:
     """How many blocks like it hold the very same photons."""
     dispersion: np.ndarray | None = None
     """Each pixel's noise variance over its mean. None if that is 1 everywhere."""
+    exposure: np.ndarray | None = None
+    """What each pixel's rate is multiplied by before it is counted, as C-ordered float32. None for 1."""
 
     @classmethod
     def read(cls, volume: Volume, region: Region | None = None, halo: Halo = NO_HALO) -> Block:
@@ -70,6 +74,11 @@ class Block:
     def whole(self) -> Block:
         """The block with its halo as a part of its core."""
         return replace(self, core=tuple(slice(0, length) for length in self.values.shape))
+
+    def unit(self, region: Region) -> np.ndarray | None:
+        """The rate that gives each pixel one count's worth of signal and of noise. None if that is 1."""
+        unit = None if self.dispersion is None else self.dispersion[region]
+        return unit if self.exposure is None else (1 if unit is None else unit) / self.exposure[region]
 
     def widened(self, margin: Halo) -> tuple[Block, Region]:
         """With a margin added to the core, as far as the values go. Also the old core within the new."""
@@ -119,6 +128,31 @@ def around(region: Region, shape: Shape, limits: Region | None = None) -> Region
         start = max(min((part.start + part.stop - int(length)) // 2, limit.stop - int(length)), limit.start)
         spans.append(slice(start, min(start + int(length), limit.stop)))
     return tuple(spans)
+
+
+def cut(region: Region, cell: Shape) -> Iterator[Region]:
+    """The parts of a region on a regular grid, in C order. The last along each axis may be shorter."""
+    return itertools.product(
+        *(
+            [slice(start, min(start + step, part.stop)) for start in range(part.start, part.stop, step)]
+            for part, step in zip(region, cell, strict=True)
+        )
+    )
+
+
+def whole_cells(region: Region, shape: Shape, cell: Shape) -> Region:
+    """The region, grown to the cells of a grid that it touches."""
+    return tuple(
+        slice(part.start // step * step, min(-(-part.stop // step) * step, length))
+        for part, length, step in zip(region, shape, cell, strict=True)
+    )
+
+
+def intersection(first: Region, second: Region) -> Region | None:
+    common = tuple(
+        slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True)
+    )
+    return common if all(part.start < part.stop for part in common) else None
 
 
 def in_plane(rows: int, columns: int) -> Halo:

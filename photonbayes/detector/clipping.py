@@ -48,7 +48,10 @@ def find_floor(windows: Sequence[Window], values: np.ndarray) -> tuple[float, fl
     # Without read noise, the darkest parts would be all pile.
     if min(pile, len(above)) < 100 or np.mean(darkest == 0) > 0.7:
         return None
-    step = above.min()
+    step, levels_above = above.min(), np.unique(above)
+    # Read noise reaches every level. Counts that were rescaled leave gaps.
+    if len(levels_above) < 200 and np.ptp(np.diff(levels_above[:5], prepend=0)) > 0.01 * step:
+        return None
     width = max(np.round(above.mean() / 3 / step), 1) * step
     near, farther = np.histogram(above, step / 2 + width * np.arange(3))[0]
     depth = pile / max(near, 1) * width

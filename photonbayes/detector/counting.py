@@ -15,6 +15,7 @@ from .squares import small_tiles
 
 _MOST_COUNTS = 1e7
 """Float32 holds no larger counts, and large floats are all whole numbers."""
+_MOST_SPIKES = 0.05
 _USUAL_ZEROS = (0.0, 32768.0, -32768.0)
 _SURE = np.log(1e7)
 """The log of the odds against chance from which levels on a comb are believed."""
@@ -46,7 +47,12 @@ def scaled_counts(windows: Sequence[Window], values: np.ndarray) -> Camera | Non
 
 
 def _are_counts(windows: Sequence[Window], *, textured: bool) -> bool:
-    return _fit(windows, textured) or _fit([_without_spikes(window) for window in windows], textured=False)
+    calmed = [_without_spikes(window) for window in windows]
+    spikes = sum(np.sum(old.values > new.values) for old, new in zip(windows, calmed, strict=True))
+    # Where many of the lit pixels are spikes, they are the pulses of a photomultiplier.
+    if spikes > _MOST_SPIKES * sum(np.sum(window.values > 0) for window in windows) + 20:
+        return False
+    return _fit(windows, textured) or bool(spikes and _fit(calmed, textured=False))
 
 
 def _fit(windows: Sequence[Window], textured: bool) -> bool:

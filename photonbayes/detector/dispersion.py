@@ -19,6 +19,7 @@ from .filters import box_mean, correlate, over_planes
 from .stages import Stage
 
 TILE = 8
+_STRIP = 32
 LEAST, MOST = 0.02, 50.0
 _POOL = np.array([1.0, 2, 2, 2, 1])
 _BEND = np.array([1, -2, 1]) / np.sqrt(6)
@@ -57,7 +58,8 @@ class Dispersion(Stage):
             seen, expected = (over_planes(correlate(s, np.outer(_POOL, _POOL)), *self.planes) for s in sums)
             ratio *= tiling.spread((seen + 20) / (np.maximum(expected, 0) + 20))
         dispersion = np.ones(counts.values.shape, np.float32)
-        dispersion[counts.core] = np.clip(ratio[within(counts.core, near)], LEAST, MOST)
+        usual = float(np.median(self.ratios))
+        dispersion[counts.core] = np.clip(ratio[within(counts.core, near)], LEAST * usual, MOST * usual)
         return [replace(counts, dispersion=dispersion)]
 
     def scaled(self, factor: float) -> Dispersion:
@@ -90,13 +92,14 @@ def fit_dispersion(
     planes = planes if stacked else (planes[0], 0, 0)
     rows = []
     for block in blocks:
-        # Each pixel's share of the work is the same, so a part is enough for a mere yes or no.
+        # A part is enough for a mere yes or no, and some strips of a large frame for more.
         values = _known(block)[:6, :6, :256, :256] if counted else _known(block)
+        if not stacked and (step := values.size // 2**17) > 1 and (strips := values.shape[2] // _STRIP) > 3:
+            values = values[:, :, : strips * _STRIP].reshape(-1, 1, _STRIP, values.shape[3])[::step]
         square, base = _witness(values, planes)
-        if (
-            counted or not stacked
-        ):  # A lone bright pixel is the specimen's, and reaches the residuals around it.
-            square[box_mean(square > 25 * (base + 1), 1) > 0] = np.nan
+        # A lone bright pixel is the specimen's, and reaches the residuals around it.
+        if (counted or not stacked) and np.mean(far := square > 25 * (base + 1)) < 0.05:
+            square[box_mean(far, 1) > 0] = np.nan
         rows.append((square, base, _level(values, planes)))
         if counted and sum(row[0].size for row in rows) > 2**16:
             break

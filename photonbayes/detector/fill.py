@@ -41,8 +41,8 @@ class Fill:
         if not equal.any():
             return None
         runs = _runs(equal)
-        if self.stray:  # Then any square of 3 x 3 is an area.
-            blank = equal & _beside(runs | ~_beside(~equal, 1), _REACH)
+        if self.stray:  # Then any three pixels together are an area.
+            blank = equal & _beside(runs | (equal & (box_mean(equal, 1) > 0.3)), _REACH)
             return blank, _beside(blank, self.rim) | equal
         blank = equal & _beside(runs, _REACH)
         # Data has this value too, by chance, but seldom in most of a pixel's surroundings.

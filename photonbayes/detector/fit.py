@@ -74,9 +74,9 @@ def _examine(windows: Sequence[Window], given: Detector | None, planes: tuple[in
     repeats = any(len(a.values) < len(b.values) for a, b in zip(windows, filled, strict=True))
     lag, values = find_lag(windows), finite_values(windows)
     base = replace(given or Detector(), fills=fills, axis=planes[0], repeats=repeats, lag=lag)
-    apart = pairs(windows, lag)
-    camera = None if given else true_counts(apart, values) or scaled_counts(apart, values)
-    found = camera and _counted(windows, replace(base, camera=camera), planes)
+    near = pairs(windows, 1)
+    camera = None if given else true_counts(near, values) or scaled_counts(near, values)
+    found = camera and _counted(windows, replace(base, camera=camera, lag=1), planes)
     if not found:
         if floor := find_floor(windows, values):
             windows = [replace(w, values=np.where(w.values == floor[0], floor[1], w.values)) for w in windows]
@@ -97,7 +97,7 @@ def _counted(windows: Sequence[Window], found: Detector, planes: tuple[int, int,
     # Zeros are darkness wherever they were not seen to be something else.
     found = replace(found, fills=tuple(fill for fill in found.fills if fill.seen))
     if found.camera.binary:
-        return replace(found, lag=1)
+        return found
     gain, dispersion = fit_dispersion(_white(windows, found), planes, counted=True)
     return found if dispersion is None and gain == 1 else None
 

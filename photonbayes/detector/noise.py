@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -46,8 +47,12 @@ def _with_sharing(tiles: Tiles, line: Line, flat: np.ndarray) -> tuple[Line, np.
     if not any(axes):
         return None
     # The first line came from the finest detail, where sharing along both axes leaves little but rounding.
-    for again in range(sum(axes)):
-        cepstrum = fit_cepstrum(tiles, Power.of(tiles, line) if again else power, axes)
+    for again in range(sum(axes) + power.hollow):
+        power = Power.of(tiles, line) if again else power
+        # Unless pixels were made up, noise that is shared in the plane has levelled off by here.
+        cepstrum = fit_cepstrum(
+            tiles, replace(power, lowest=0.2) if all(axes) and not power.hollow else power, axes
+        )
         line = fit_line(Scatter.of(tiles, in_tiles(cepstrum, tiles)), flat)
     return line, cepstrum
 

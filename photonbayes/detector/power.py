@@ -35,6 +35,8 @@ class Power:
     busy_count: float
     radius: np.ndarray
     paired: bool
+    lowest: float = _LOWEST
+    """In a single frame, the frequency from which the power is believed to be the noise's."""
 
     @classmethod
     def of(cls, tiles: Tiles, line: Line) -> Power:
@@ -75,7 +77,7 @@ class Power:
         pooled = (self.quiet * self.quiet_count + self.busy * extra) / (self.quiet_count + extra)
         error = np.sqrt(2 / (self.quiet_count + extra) + (share / 2) ** 2)
         # An even texture is alike in all tiles, so a single frame's lowest frequencies are never sure.
-        seen = (share < _MOST_SCENE) & (self.radius > (0 if self.paired else _LOWEST))
+        seen = (share < _MOST_SCENE) & (self.radius > (0 if self.paired else self.lowest))
         noise = pooled * (1 - np.minimum(share, _MOST_SCENE))
         # Interpolation leaves the low frequencies alone, so the hidden ones are near the last that is seen.
         plateau = _SLOPE * noise[seen & (rings <= rings[seen].min())].mean()
@@ -84,6 +86,11 @@ class Power:
     def band(self, frequency: float) -> float:
         """The quiet tiles' power around a radial frequency."""
         return float(self.quiet[np.abs(self.radius - frequency) < 0.03].mean())
+
+    @property
+    def hollow(self) -> bool:
+        """Whether the finest detail is as empty as only interpolation leaves it."""
+        return self.band(0.2) > 30 * self.band(0.45)
 
     @property
     def all_scene(self) -> bool:

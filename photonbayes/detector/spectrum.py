@@ -20,8 +20,6 @@ _LAGS = 7
 _GRID = (np.arange(24) + 0.5) / 48
 _DEEPEST = 0.02
 """Dips below this share of the peak are not followed closely, as whitening does not restore them."""
-_HOLLOW = 30
-"""Only interpolation leaves the finest detail of quiet tiles this many times weaker than the middle one."""
 
 
 def evaluate(cepstrum: np.ndarray, frequencies: Frequencies) -> np.ndarray:
@@ -34,7 +32,7 @@ def shared_axes(tiles: Tiles, power: Power) -> tuple[bool, bool]:
     """Whether neighbours along Y, and along X, share noise. Only the finest detail is heard."""
     if power.all_scene:
         return False, False
-    if power.band(0.2) > _HOLLOW * power.band(0.45):
+    if power.hollow:
         return True, True
     noise, error = power.noise()
     fine = (tiles.radius >= FINE) & _oblique(tiles)

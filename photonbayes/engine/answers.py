@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..axes import Roles
-from ..blocks import Region, region_shape
+from ..blocks import Region, cut, intersection, region_shape
 from ..io.stack import Stack
 from ..io.volumes import StackVolume
 from ..model.channel import ChannelModel, Moment
@@ -19,7 +19,7 @@ from ..threads import parallel_map
 from .cache import Cache, CachedVolume, plane_cache
 from .masks import volume_mask
 from .readout import BlockPosterior, Map, Readout
-from .tiling import block_shape, cut, intersection
+from .tiling import block_shape
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,7 +89,7 @@ class CachedVolume:
             volume.stack.format
             in ("array", "OME-Zarr")  # Chunked in any way: a plane may mean decoding many.
             or (height, width) == volume.shape[2:]
-            or not (whole or (height <= room and 8 * width >= volume.shape[3]))
+            or not (whole or (height <= room and 32 * width >= volume.shape[3]))
         ):
             return volume[region]
         top, bottom = (0, volume.shape[2]) if whole else (rows.start, rows.stop)

@@ -10,14 +10,14 @@ import numpy as np
 
 from ..bayes.arguments import check_level, finite
 from ..bayes.gamma import Gamma
-from ..blocks import Region, region_shape, within
+from ..blocks import Region, cut, intersection, region_shape, within
 from ..detector import Units
 from ..errors import InputError
 from ..io.stack import Stack
 from ..io.volumes import StackVolume
 from ..model.channel import Answer, ChannelModel
 from ..threads import parallel_map, thread_count
-from .tiling import contiguous_cell, cut, intersection
+from .tiling import contiguous_cell
 
 MAPS = ("mean", "median", "mode", "width", "std", "lower", "upper", "probability")
 DEFAULT_MAPS = MAPS[:4]

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..blocks import Halo, Region, Shape, with_halo
+from ..blocks import Halo, Region, Shape, cut, with_halo
 from ..model.channel import ChannelModel
 
 BLOCK_PIXELS = 2**21
@@ -27,17 +26,8 @@ def widest_halo(channels: Sequence[ChannelModel]) -> Halo:
 
 def block_shape(channels: Sequence[ChannelModel], shape: Shape) -> Shape:
     """The shape of the cores that a volume is cut into."""
-    return tile_shape(shape, widest_halo(channels), BLOCK_PIXELS, max(channel.cell for channel in channels))
-
-
-def cut(region: Region, cell: Shape) -> Iterator[Region]:
-    """The parts of a region on a regular grid, in C order. The last along each axis may be shorter."""
-    return itertools.product(
-        *(
-            [slice(start, min(start + step, part.stop)) for start in range(part.start, part.stop, step)]
-            for part, step in zip(region, cell, strict=True)
-        )
-    )
+    units = tuple(np.max([channel.cell(shape) for channel in channels], axis=0).tolist())
+    return tile_shape(shape, widest_halo(channels), BLOCK_PIXELS, units)
 
 
 def grid(shape: Shape, cell: Shape) -> Iterator[Region]:
@@ -57,8 +47,8 @@ def contiguous_cell(shape: Shape, pixels: int) -> Shape:
 
 
 @functools.lru_cache(maxsize=256)
-def tile_shape(shape: Shape, halo: Halo, pixels: int, unit: int = 16) -> Shape:
-    """A core of about so many pixels, with little halo for its size. Planes are cut at multiples of `unit`.
+def tile_shape(shape: Shape, halo: Halo, pixels: int, units: Shape = (1, 1, 16, 16)) -> Shape:
+    """A core of about so many pixels, with little halo for its size. It is cut at multiples of `units`.
 
     >>> tile_shape((1000, 1, 512, 512), ((27, 27), (0, 0), (25, 25), (25, 25)), 2**21)
     (32, 1, 256, 256)
@@ -70,7 +60,7 @@ def tile_shape(shape: Shape, halo: Halo, pixels: int, unit: int = 16) -> Shape:
         ]
         return _READING * math.prod(ratios) + _SUMMING * math.prod(ratios[2:])
 
-    cell, units = shape, (1, 1, unit, unit)
+    cell = shape
     while math.prod(cell) > pixels or math.prod(with_halo(cell, shape, halo)) > _HALO_ROOM * pixels:
         halves = [
             (*cell[:axis], -(-n // (2 * step)) * step, *cell[axis + 1 :])
@@ -81,10 +71,3 @@ def tile_shape(shape: Shape, halo: Halo, pixels: int, unit: int = 16) -> Shape:
             break
         cell = min(halves, key=overhead)
     return cell
-
-
-def intersection(first: Region, second: Region) -> Region | None:
-    common = tuple(
-        slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True)
-    )
-    return common if all(part.start < part.stop for part in common) else None

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from ..blocks import Block, Region, added
 from ..detector import Camera, Detector, fit_detector
 from ..detector.fit import binned
+from ..detector.history import ENLARGED
 from ..detector.stages import Unclip, passed_through, total_halo
 from ..errors import InputError
 from ..priors.base import Effort, Prior
@@ -18,6 +21,8 @@ from ..progress import Progress
 from ..sampling import Part, choose_samples
 from ..threads import parallel_map
 from .channel import ChannelModel
+from .coarse import coarse_side, coarse_stages
+from .templating import fit_template
 from .trial import Trial
 
 DISAGREEMENT = (0.72, 0.85)
@@ -36,6 +41,8 @@ def fit_channel(
     progress(0)
     shape = max((part.shape for part in parts), key=math.prod)
     detector = fit_detector(parts, camera, causal=shape[0] > 1 and not prior.halo(shape)[0][1])
+    if detector.history == ENLARGED and detector.whitening is None and camera is None:
+        detector = binned(parts, detector, (detector.axis, 0, 0))  # Its noise was too smooth to be found.
     progress(0.05)
     cores, blocks = _samples(parts, detector, prior, effort)
     if all(np.isnan(block.values[block.core]).all() for block in blocks):
@@ -44,27 +51,43 @@ def fit_channel(
     def fitting(done: float) -> None:
         progress(0.05 + 0.9 * done)
 
-    if not isinstance(prior, LocalPrior):
-        model = ChannelModel(detector, prior.fit(blocks, effort, fitting), detector.notes)
+    if isinstance(prior, LocalPrior):
+        model = _fit_local(parts, detector, prior, effort, blocks, cores[len(cores) // 2], fitting)
     else:
-        ladder = prior.ladder(blocks, effort, fitting)
-        fitted, (number, core), widening = next(ladder), cores[len(cores) // 2], 1.0
-        # Exact counts share no noise, so the pixels that the fit itself held out were test enough.
-        # One yes or no cannot show the variance, so binary frames take the trial for that alone.
-        binary = detector.camera.binary
-        if (binary or not detector.exact) and (trial := Trial.of(parts[number], core, detector, fitted)):
-
-            def in_bins() -> Iterator[tuple[Detector, FittedLocalPrior]]:
-                safer = binned(parts, detector, trial.planes)
-                rungs = prior.ladder(_samples(parts, safer, prior, effort)[1], effort, lambda _: fitting(1))
-                return ((safer, each) for each in rungs)
-
-            detector, fitted, widening = _tested(
-                trial, detector, fitted, iter(()) if binary else ladder, in_bins
-            )
-        model = ChannelModel(detector, fitted, (*detector.notes, *_step_down(detector, fitted)), widening)
+        model = ChannelModel(detector, prior.fit(blocks, effort, fitting), detector.notes)
     progress(1.0)
     return model
+
+
+def _fit_local(
+    parts: Sequence[Part],
+    detector: Detector,
+    prior: LocalPrior,
+    effort: Effort,
+    blocks: list[Block],
+    tried: tuple[int, Region],
+    progress: Progress,
+) -> ChannelModel:
+    template, side, binary = None, 1, detector.camera.binary
+    if effort != "fast" and not binary:
+        template, blocks = fit_template(parts, detector, prior, effort) or (None, blocks)
+        if detector.exact and all(part.shape[:2] == (1, 1) for part in parts):
+            side = coarse_side(blocks)
+            blocks = [each for block in blocks for each in passed_through(coarse_stages(side), block)]
+    ladder = prior.ladder(blocks, effort, progress)
+    fitted = next(ladder)
+    model = ChannelModel(detector, fitted, template=template, coarse=side)
+    # Exact counts share no noise, so the pixels that the fit itself held out were test enough.
+    # One yes or no cannot show the variance, so binary frames take the trial for that alone.
+    if (binary or not detector.exact) and (trial := Trial.of(parts[tried[0]], tried[1], detector, fitted)):
+
+        def in_bins() -> Iterator[ChannelModel]:
+            safer = binned(parts, detector, trial.planes)
+            rungs = prior.ladder(_samples(parts, safer, prior, effort)[1], effort, lambda _: progress(1))
+            return (ChannelModel(safer, each) for each in rungs)
+
+        model = _tested(trial, model, iter(()) if binary else ladder, in_bins)
+    return replace(model, notes=(*model.detector.notes, *_step_down(model)))
 
 
 def _samples(
@@ -86,32 +109,39 @@ def _samples(
 
 def _tested(
     trial: Trial,
-    detector: Detector,
-    fitted: FittedLocalPrior,
+    first: ChannelModel,
     ladder: Iterator[FittedLocalPrior],
-    in_bins: Callable[[], Iterator[tuple[Detector, FittedLocalPrior]]],
-) -> tuple[Detector, FittedLocalPrior, float]:
+    in_bins: Callable[[], Iterator[ChannelModel]],
+) -> ChannelModel:
     """Step down where a safer model surely predicts the other half better, and match the intervals."""
-    outcome = trial.run(detector, fitted)
+    model, outcome = first, trial.run(first)
 
-    def candidates() -> Iterator[tuple[Detector, FittedLocalPrior]]:
-        yield from ((first, each) for each in ladder)
-        if fitted.rung != "fitted" and trial.axis < 2 and not first.camera.binary:
+    def candidates() -> Iterator[ChannelModel]:
+        yield from (replace(first, prior=each) for each in ladder)
+        if _local(model).rung != "fitted" and trial.axis < 2 and not first.detector.camera.binary:
             yield from in_bins()
 
-    first = detector
     for candidate in candidates():
-        other, crude = trial.run(*candidate), candidate[0].bins > 1 or candidate[1].rung == "blur"
+        other, crude = trial.run(candidate), candidate.detector.bins > 1 or _local(candidate).rung == "blur"
         if outcome.loses_to(other, trial.margin + CRUDE * crude):
-            (detector, fitted), outcome = candidate, other
+            model, outcome = candidate, other
     if trial.axis >= 2:  # Rows differ by the specimen too much to show the noise alone.
-        return detector, fitted, 1.0
+        return model
     (low, high), found = DISAGREEMENT, outcome.disagreement
-    return detector, fitted.surer(min(max(found / low, 0.3), 1)), min(max(found / high, 1), 4)
+    factor = min(max(found / low, 0.3), 1)
+    template = model.template and replace(model.template, prior=model.template.prior.surer(factor))
+    return replace(
+        model, prior=_local(model).surer(factor), template=template, widening=min(max(found / high, 1), 4)
+    )
 
 
-def _step_down(detector: Detector, fitted: FittedLocalPrior) -> tuple[str, ...]:
-    if fitted.rung == "fitted" and detector.bins == 1:
+def _step_down(model: ChannelModel) -> tuple[str, ...]:
+    rung, bins = _local(model).rung, model.detector.bins
+    if rung == "fitted" and bins == 1:
         return ()
-    used = _RUNGS[fitted.rung] + f" on bins of {detector.bins} x {detector.bins} pixels" * (detector.bins > 1)
+    used = _RUNGS[rung] + f" on bins of {bins} x {bins} pixels" * (bins > 1)
     return (f"The fit lost its test on held-out data, so the maps come from a safer model: {used}.",)
+
+
+def _local(model: ChannelModel) -> FittedLocalPrior:
+    return cast(FittedLocalPrior, model.prior)

@@ -12,22 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..bayes.gamma import Gamma
-from ..blocks import Block, Region, Shape
+from ..blocks import Block
 from ..detector.stages import Infer, Stage
 from ..jit import kernel
 
 CELL = 128
 DOUBT = 3.0
 """A difference counts only as far as its square exceeds this many times its variance by chance."""
-
-
-def whole_cells(region: Region, shape: Shape) -> Region:
-    """The region, grown in the plane to the cells that it touches."""
-    grown = (
-        slice(part.start // CELL * CELL, min(-(-part.stop // CELL) * CELL, length))
-        for part, length in zip(region[2:], shape[2:], strict=True)
-    )
-    return (*region[:2], *grown)
 
 
 @dataclass(frozen=True)

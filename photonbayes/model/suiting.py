@@ -16,6 +16,8 @@ from ..priors.base import FittedPrior
 from ..priors.local import FittedLocalPrior, LocalPrior
 from ..sampling import Part, scattered_cells
 from ..threads import parallel_map
+from .coarse import FAINT
+from .templating import gains_by_a_template
 
 NOISE = (0.7, 2.0)
 """The noise may be so many times what the detector predicts. A specimen's texture only ever adds to it."""
@@ -24,7 +26,9 @@ WORSE = 0.15
 _CELLS, _FRAME, _STACK = 4, (1, 1, 48, 48), (10, 1, 32, 32)
 
 
-def unsuited(detector: Detector, prior: FittedPrior, parts: Sequence[Part]) -> str | None:
+def unsuited(
+    detector: Detector, prior: FittedPrior, parts: Sequence[Part], templated: bool, coarse: int
+) -> str | None:
     """None if it serves about as well as a fit of the data's own would, and else why not."""
     axis = detector.axis if any(prior.halo[detector.axis]) else 1 - detector.axis
     stacked = any(prior.halo[axis]) and any(part.shape[axis] > 1 for part in parts)
@@ -41,6 +45,12 @@ def unsuited(detector: Detector, prior: FittedPrior, parts: Sequence[Part]) -> s
     noise = fit_dispersion(blocks, (axis, 4 * stacked, 0), counted=False)[0]
     if detector.dispersion is None and detector.source != "given" and not NOISE[0] < noise < NOISE[1]:
         return f"its noise is {noise:.2g} times what the model's camera predicts"
+    if coarse > 1:
+        return None if known.mean() < 2 * FAINT else "it has too much light for the bins that the model takes"
+    if templated:
+        return (
+            None if gains_by_a_template(parts, detector) else "too little stays the same from plane to plane"
+        )
     if not isinstance(prior, FittedLocalPrior):
         return None
     start = LocalPrior(causal=not prior.halo[0][1]).unfitted(blocks, "fast")

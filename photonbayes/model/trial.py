@@ -15,9 +15,10 @@ from ..blocks import Block, Region, around
 from ..detector import Detector
 from ..detector.filters import box_mean
 from ..detector.stages import Unclip, chained, passed_through
-from ..priors.base import FittedPrior
+from ..priors.local import FittedLocalPrior
 from ..sampling import Part
 from ..tiles import Tiling
+from .channel import ChannelModel
 
 PLANES, SIDE, FRAME = 28, 80, 256
 """The most that is tested of a stack, and of a frame."""
@@ -76,7 +77,7 @@ class Trial:
         return 0.01 if self.axis < 2 else 0.15
 
     @classmethod
-    def of(cls, part: Part, core: Region, detector: Detector, prior: FittedPrior) -> Trial | None:
+    def of(cls, part: Part, core: Region, detector: Detector, prior: FittedLocalPrior) -> Trial | None:
         """Around a core. None where no half of the data is known to be free of the other's noise."""
         axis, step = detector.axis, detector.lag + detector.repeats
         planes = (axis, min(prior.halo[axis][0], 4), min(prior.halo[axis][1], 4))
@@ -86,6 +87,8 @@ class Trial:
             sizes[axis], sizes[2:] = step * PLANES, [int(side)] * 2
         elif detector.whitening is not None and 1 in detector.whitening.cepstrum.shape:
             axis, step = 2 + detector.whitening.cepstrum.shape.index(1), 1
+        elif detector.whitening is None and prior.likelihood.power < 0.4:  # Pulses may trail unnoticed.
+            axis, step = 2, 1
         else:
             return None
         region = around(core, tuple(sizes), tuple(slice(0, length) for length in part.shape))
@@ -93,8 +96,9 @@ class Trial:
         (counts,) = passed_through([Unclip(), *detector.cleaning], counts)
         return cls(counts, axis, step, planes) if np.sum(~np.isnan(counts.values)) >= _FEWEST * step else None
 
-    def run(self, detector: Detector, prior: FittedPrior) -> Outcome:
-        infer = chained(replace(detector, lag=1).evening, prior.posterior)
+    def run(self, model: ChannelModel) -> Outcome:
+        stages = [*replace(model.detector, lag=1).evening, *filter(None, [model.template])]
+        infer = chained(stages, model.prior.posterior)
         unit = np.eye(4, dtype=int)[self.axis]
         counts = self.counts.every(tuple(1 + (self.step - 1) * unit), (0, 0, 0, 0))
         moments = np.empty((2, *counts.values.shape), np.float32)

@@ -1,6 +1,7 @@
 """Every stage declares its halo: a part, computed by itself, is what the whole gives there."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from photonbayes.detector.fill import Fill
 from photonbayes.detector.patterns import Pattern
 from photonbayes.detector.whitening import Whitening
 from photonbayes.model.channel import ChannelModel
+from photonbayes.model.template import Template
 from photonbayes.priors.local.blend import Blend
 
 PLANES = (0, 2, 2)
@@ -54,9 +56,13 @@ def movie():
 def priors(movie):
     blocks = [CAMERA.counts(Block.read(movie[:, :, :64, :64]))]
     local = pb.LocalPrior().unfitted(blocks, "fast")
+    short = pb.LocalPrior().unfitted([replace(blocks[0], exposure=np.ones_like(blocks[0].values))], "fast")
+    frame = pb.LocalPrior().unfitted([CAMERA.counts(Block.read(movie[:1]))], "fast")
     return {
-        "local": replace(local, blend=Blend(0.5, 8, 1.5, (0, 27, 27), 1.0)),
-        "patch": pb.PatchPrior(64).fit([CAMERA.counts(Block.read(movie))], "fast", lambda done: None),
+        "template": {"prior": short, "template": Template(frame, 0.5)},
+        "coarse": {"prior": frame, "coarse": 3},
+        "local": {"prior": replace(local, blend=Blend(0.5, 8, 1.5, (0, 27, 27), 1.0))},
+        "patch": {"prior": pb.PatchPrior(64).fit([CAMERA.counts(Block.read(movie))], "fast", lambda _: None)},
     }
 
 
@@ -64,10 +70,11 @@ def test_the_strides_are_those_meant():
     assert [DETECTORS[name].whitening.stride for name in ("scan", "demosaiced", "enlarged")] == [1, 2, 3]
 
 
-@pytest.mark.parametrize("prior", ["local", "patch"])
-@pytest.mark.parametrize("name", DETECTORS)
+@pytest.mark.parametrize(
+    ("name", "prior"), [*product(DETECTORS, ["local", "patch", "template"]), ("fill", "coarse")]
+)
 def test_a_slice_equals_the_whole(movie, priors, name, prior):
-    model = ChannelModel(DETECTORS[name], priors[prior])
+    model = ChannelModel(DETECTORS[name], **priors[prior])
     whole = model.answer(movie, Block.read(movie).core, None, "posterior")
     for region in (np.s_[4:5, 0:1, 131:150, 129:140], np.s_[6:7, 0:1, 257:300, 0:9]):
         part = model.answer(movie, region, None, "posterior")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import photonbayes as pb
+from photonbayes.detector import Detector
 from photonbayes.model.channel import Answer, ChannelModel
 
 PATIENCE = 300_000
@@ -248,7 +249,7 @@ def test_the_notes_of_a_fit_and_a_blank_pixel_are_shown(viewer, widget, denoise,
         return Answer(answer(self, volume, region, *more).rates, np.where(volume[region] == 0, 0, np.nan))
 
     monkeypatch.setattr(ChannelModel, "answer", keeping)
-    monkeypatch.setattr(ChannelModel, "notes", ("a safer model is used",))
+    monkeypatch.setattr(Detector, "notes", ("a safer model is used",))
     viewer.add_image(counts(40, 48) * (np.arange(48) > 20), name="raw")
     denoise()
     assert "Warning: a safer model is used" in widget.status.text()

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy import fft
 
 from ...bayes.gamma import Gamma
-from ...blocks import Block, Excerpt, Halo, Region, added, region_shape, within
+from ...blocks import Block, Excerpt, Halo, Region, added, whole_cells, within
 from ...detector import Detector
 from ...detector.spectrum import evaluate
-from ...detector.stages import chained, passed_through
+from ...detector.stages import passed_through
 from ...model.channel import Answer, ChannelModel, Moment
-from ...model.light import whole_cells
 from ...sampling import Part
 
 REACH: Halo = ((16, 16), (6, 6), (32, 32), (32, 32))
@@ -54,12 +53,14 @@ class Sample:
     @classmethod
     def of(cls, model: ChannelModel, part: Part, region: Region) -> Sample:
         detector = model.detector.for_volume(part.shape, part.mask)
-        cells = Block.read(part.volume, whole_cells(region, part.shape), added(model.halo, REACH))
+        cells = Block.read(
+            part.volume, whole_cells(region, part.shape, model.cell(part.shape)), added(model.halo, REACH)
+        )
         stored = replace(cells, core=within(region, cells.whole.region))
         counts = detector.counts(stored)
         (clean,) = passed_through(detector.cleaning, counts)
         copies = np.isnan(clean.values) & ~np.isnan(counts.values)
-        dispersion = _dispersion(detector, clean)
+        dispersion = detector.dispersions(clean)
         probe = np.zeros_like(counts.values)
         if not counts.binary:
             probe[counts.core] = _probe(detector, clean, dispersion)
@@ -117,20 +118,6 @@ class Sample:
 def _near(block: Block) -> Block:
     near = Block.read(block.values, block.core, REACH)
     return replace(near, values=near.values.copy(), origin=tuple(np.add(block.origin, near.origin).tolist()))
-
-
-def _dispersion(detector: Detector, counts: Block) -> np.ndarray:
-    """The map that a prior is given, taken back to the image's pixels as a prior's answer would be."""
-    if detector.dispersion is None:
-        return np.ones(region_shape(counts.core), np.float32)
-    maps = (chained(detector.evening, partial(_certain, power=power))(counts).mean for power in (1, 0))
-    return np.divide(*maps)
-
-
-def _certain(white: Block, power: int) -> Gamma:
-    assert white.dispersion is not None
-    values = white.dispersion[white.core] ** power
-    return Gamma(values, np.ones_like(values))
 
 
 def _probe(detector: Detector, counts: Block, dispersion: np.ndarray) -> np.ndarray:

@@ -103,6 +103,7 @@ def best_blends(
     error = joined(block.values[block.core] for block in blocks) - mean
     known = np.abs(error) < 8 * np.sqrt(mean + variance) + 8
     error, mean = np.where(known, error, 0), np.where(known, mean, np.nan)
+    some = np.flatnonzero(known)[::31]
     flattery = learnt * np.sum(error * error, dtype=float)
 
     def tried(depth: float) -> list[tuple[float, float, Blend]]:
@@ -115,7 +116,7 @@ def best_blends(
             # The next pixels may share its noise, and would flatter a narrow blur.
             blurred = joined(blend.in_plane(*part, 1)[0] for part in parts)
             plain = np.nan_to_num(blurred - mean)
-            leeway = _FAR * float(np.nanmedian(np.abs(plain[::31]) / np.sqrt(mean[::31]))) + 1e-9
+            leeway = _FAR * float(np.median(np.append(np.abs(plain[some]) / np.sqrt(mean[some]), 0))) + 1e-9
             change = _heeded(blurred, mean, leeway)
             agreed, size = float(change @ error) + flattery, float(change @ change) + 1e-30
             # The agreement is believed as far as it stands out of its own scatter.
@@ -129,7 +130,10 @@ def best_blends(
 
     trials = [each for some in parallel_map(tried, DEPTHS if any(planes[1:]) else (0,)) for each in some]
     (gain, _, best), pure = max(trials, key=lambda each: each[0]), min(trials, key=lambda each: each[1])[2]
-    pure, taken = replace(pure, share=1.0, leeway=Blend.leeway), gain / np.sum(variance[known], dtype=float)
+    pure, taken = (
+        replace(pure, share=1.0, leeway=Blend.leeway),
+        gain / (np.sum(variance[known], dtype=float) + 1e-30),
+    )
     if not taken > _WORTH * (1 - best.share) ** 2:
         return None, 1.0, pure
     # As far as the network's detail was noise, the scene has none. Its grain stays unseen.

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...blocks import Block, Region
 from ...jit import kernel
-from ...simd import above, filled, larger, load, sqrt, store
+from ...simd import above, filled, larger, load, smaller, sqrt, store
 from ...threads import parallel_map
 from .layout import EXTRAS, FIRST_MAP, NEIGHBOURS, PILOT, SLABS, SUPPORT, Layout
 from .spikes import find_spikes
@@ -31,7 +31,7 @@ class Piece:
 
     block: Block
     complete: bool
-    """Whether the block has no missing pixel."""
+    """Whether the block has no missing pixel, and no exposures."""
     corner: tuple[int, ...]
     height: int
     width: int
@@ -59,9 +59,10 @@ class Piece:
 
 def pieces(block: Block) -> Iterator[Piece]:
     """The core of a block in even pieces. Planes vary fastest, since neighbours read the same slabs."""
-    complete = not np.isnan(block.values.min())
+    complete = block.exposure is None and not np.isnan(block.values.min())
     spans = []
-    for part, most, unit in zip(block.core[2:], PIECE, (1, RUN), strict=True):
+    narrow = block.core[3].stop - block.core[3].start <= PIECE[1] * 2 // 3
+    for part, most, unit in zip(block.core[2:], (PIECE[0] * (1 + narrow), PIECE[1]), (1, RUN), strict=True):
         length = part.stop - part.start
         step = -(-length // (-(-length // most) * unit)) * unit
         spans.append([(start, min(step, part.stop - start)) for start in range(part.start, part.stop, step)])
@@ -87,17 +88,12 @@ class Context:
     @staticmethod
     def size(part: Piece, layout: Layout, spiked: bool = False) -> int:
         """How much of the pool a piece takes."""
-        maps = layout.maps + (part.block.dispersion is not None) + spiked * len(NEIGHBOURS)
+        maps = layout.maps + (part.block.unit(part.region) is not None) + spiked * len(NEIGHBOURS)
         return RUN + maps * (part.height + 2 * layout.margin) * _pitch(part, layout)
 
     @classmethod
     def of(cls, parts: Sequence[Piece], layout: Layout) -> Context:
-        spikes = parallel_map(
-            lambda p: find_spikes(
-                p.block.values[p.corner[:2]], p.corner[2], p.corner[3], p.height, p.width, layout.margin
-            ),
-            parts,
-        )
+        spikes = parallel_map(lambda part: _spikes(part, layout.margin), parts)
         sizes = (cls.size(part, layout, len(found) > 0) for part, found in zip(parts, spikes, strict=True))
         starts = [0, *accumulate(sizes)]
         rows = [0, *accumulate(part.height * part.padded_width // RUN for part in parts)]
@@ -109,19 +105,29 @@ class Context:
             part, start, pitch = parts[index], starts[index], _pitch(parts[index], layout)
             maps = pool[start + RUN : starts[index + 1]].reshape(-1, part.height + 2 * margin, pitch)
             _extras(pool[start : start + EXTRAS], part, layout)
-            pool[start + DISPERSION] = 0 if part.block.dispersion is None else layout.maps
+            unit = part.block.unit(part.region)
+            pool[start + DISPERSION] = 0 if unit is None else layout.maps
             pool[start + VIEWS] = len(maps) - len(NEIGHBOURS) if len(spikes[index]) else 0
-            if part.block.dispersion is not None:
+            if unit is not None:
                 maps[layout.maps] = 1
-                maps[layout.maps, margin:-margin, margin:][:, : part.width] = part.block.dispersion[
-                    part.region
-                ]
-            corner = np.array(part.corner)
-            _maps(maps, part.block.values, part.complete, corner, layout.table, margin, spikes[index])
+                maps[layout.maps, margin:-margin, margin:][:, : part.width] = unit
+            corner, values, exposure = np.array(part.corner), part.block.values, part.block.exposure
+            exposure = np.empty(0, np.float32) if exposure is None else exposure.reshape(-1)
+            _maps(maps, values, exposure, part.complete, corner, layout.table, margin, spikes[index])
             _list_runs(runs[rows[index] : rows[index + 1]], start, part.height, pitch, layout.margin)
 
         parallel_map(fill, range(len(parts)))
         return cls(pool, runs)
+
+
+def _spikes(part: Piece, margin: int) -> np.ndarray:
+    """A pixel that is bright by its exposure is none."""
+    (t, z, y, x), exposure = part.corner, part.block.exposure
+    found = find_spikes(part.block.values[t, z], y, x, part.height, part.width, margin)
+    if exposure is None or not len(found):
+        return found
+    rows, columns = (found[:, :2].astype(int) + [y - margin, x - margin]).T
+    return found[exposure[t, z, rows, columns] < 3]
 
 
 def _pitch(part: Piece, layout: Layout) -> int:
@@ -149,6 +155,7 @@ def _list_runs(runs: np.ndarray, start: int, height: int, pitch: int, margin: in
 def _maps(
     maps: np.ndarray,
     values: np.ndarray,
+    exposure: np.ndarray,
     complete: bool,
     corner: np.ndarray,
     table: np.ndarray,
@@ -165,7 +172,7 @@ def _maps(
         # Without missing pixels, a slab's areas are those of one plane times its planes.
         shared = complete and not own
         area = areas[4] if shared else areas[0]
-        planes = _add_planes(sums[0], area, values, corner, table[source], margin, pitch)
+        planes = _add_planes(sums[0], area, values, exposure, corner, table[source], margin, pitch)
         if own:
             for spike in spikes:
                 sums[0, int(spike[0]) * pitch + int(spike[1])] = spike[2]
@@ -191,7 +198,7 @@ def _maps(
                 # A signed root, since a camera's counts can lie below zero. An empty patch gives 0 / 0.
                 store(maps, slot * size + i, mean / sqrt(larger(mean, 0.0 - mean) + 1e-12) * (count / count))
         if own:
-            _pilot(maps, sums, areas)
+            _pilot(maps, sums, areas, 50.0 if len(exposure) else 1.0)
 
 
 @kernel
@@ -199,6 +206,7 @@ def _add_planes(
     sums: np.ndarray,
     areas: np.ndarray,
     values: np.ndarray,
+    exposure: np.ndarray,
     corner: np.ndarray,
     source: np.ndarray,
     margin: int,
@@ -223,11 +231,14 @@ def _add_planes(
             for x in range(0, whole, RUN):
                 counts = load(flat, at + x, RUN)
                 store(sums, to + x, load(sums, to + x, RUN) + filled(counts, 0.0))
-                store(areas, to + x, load(areas, to + x, RUN) + above(counts, -np.inf))
+                valid = above(counts, -np.inf)
+                if len(exposure):
+                    valid = valid * load(exposure, at + x, RUN)
+                store(areas, to + x, load(areas, to + x, RUN) + valid)
             for x in range(whole, stop - start):
                 if not np.isnan(flat[at + x]):
                     sums[to + x] += flat[at + x]
-                    areas[to + x] += 1
+                    areas[to + x] += exposure[at + x] if len(exposure) else 1
     return max(last - first + 1, 0)
 
 
@@ -262,8 +273,11 @@ def _widen(squares: np.ndarray, level: int, step: int, pitch: int) -> None:
 
 
 @kernel
-def _pilot(maps: np.ndarray, sums: np.ndarray, areas: np.ndarray) -> None:
-    """A first, always positive, guess at each rate, and the valid area around it; both without the pixel."""
+def _pilot(maps: np.ndarray, sums: np.ndarray, areas: np.ndarray, boost: float) -> None:
+    """A first, always positive, guess at each rate, and the valid area around it; both without the pixel.
+
+    With a `boost`, a low exposure does not pass for missing pixels.
+    """
     size = sums.shape[1]
     for i in range(0, size, RUN):
         own, valid = load(sums, i, RUN), load(areas, i, RUN)
@@ -274,4 +288,4 @@ def _pilot(maps: np.ndarray, sums: np.ndarray, areas: np.ndarray) -> None:
         # The wide mean counts for more where photons are few.
         weight = 0.2 + 3.0 / (wide + 0.3)
         store(maps, PILOT * size + i, larger((near + weight * wide) / (area + weight), 0.005 * wide))
-        store(maps, SUPPORT * size + i, support)
+        store(maps, SUPPORT * size + i, smaller(support * boost, 728.0))

@@ -53,6 +53,13 @@ BUDGETS: dict[tuple[Effort, bool], Budget] = {
 }
 """By effort, and by whether neighbouring planes are used."""
 
+BEHIND_A_TEMPLATE: dict[Effort, Budget] = {
+    "fast": BUDGETS["fast", True],
+    "normal": replace(BUDGETS["fast", True], draws=1_500_000),
+    "best": replace(BUDGETS["normal", True], passes=4, sample=2**21),
+}
+"""What departs from a template is simple, and a smaller network with a shorter reach serves it."""
+
 UNRELATED_PLANES: dict[Effort, Budget] = {
     "fast": BUDGETS["fast", False],
     "normal": replace(BUDGETS["best", False], passes=4, draws=750_000),

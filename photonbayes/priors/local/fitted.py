@@ -120,11 +120,8 @@ def polarities(counts: Block) -> list[Block]:
 
 def _in_counts(rates: Gamma, counts: Block) -> Gamma:
     """Rates in each pixel's own unit, in that of the block."""
-    return (
-        rates
-        if counts.dispersion is None
-        else Gamma(rates.alpha, rates.beta / counts.dispersion[counts.core])
-    )
+    unit = counts.unit(counts.core)
+    return rates if unit is None else Gamma(rates.alpha, rates.beta / unit)
 
 
 def _clipped_share(saturated: np.ndarray, part: Piece, at: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from ...progress import Progress
 from ..base import Effort
 from .blend import WIDEST, best_blends
 from .context import RUN, Context, Piece, pieces
-from .efforts import BUDGETS, UNRELATED_PLANES, Budget, along, shipped
+from .efforts import BEHIND_A_TEMPLATE, BUDGETS, UNRELATED_PLANES, Budget, along, shipped
 from .fitted import FittedLocalPrior, polarities
 from .layout import Layout
 from .likelihood import Likelihood
@@ -93,6 +93,9 @@ class LocalPrior:
             faint = usual < FAINT and predictor.level * fitted.fitted_pixels > _FEWEST and len(counts) > 256
         progress(1)
         learnt = schedule.pixels / DRAWS_PER_FREEDOM / max(pixels, 1) if tuned else 0
+        if first.exposure is not None:  # A template does what a blur would.
+            yield from (fitted, start)
+            return
         yield _blended(fitted, samples, axes, budget.check // 2, learnt)[0] if faint else fitted
         yield from _blended(start, samples, axes, budget.check // 2, 0)
 
@@ -100,10 +103,12 @@ class LocalPrior:
         self, samples: Sequence[Block], effort: Effort
     ) -> tuple[Network, Budget, tuple[int, ...], list[Piece]]:
         long = [axis for axis in (0, 1) if any(block.values.shape[axis] > 1 for block in samples)]
-        axes = tuple(axis for axis in long if related(samples, axis))
+        axes = tuple(axis for axis in long if related(samples[:: len(samples) // 24 + 1], axis))
         budget = UNRELATED_PLANES[effort] if long and not axes else BUDGETS[effort, bool(axes)]
+        if exposed := bool(axes) and samples[0].exposure is not None:
+            budget = BEHIND_A_TEMPLATE[effort]
         # If only one of two axes turns out to help, it keeps the shorter reach that the samples have.
-        network = self._start(budget, axes, len(long) == 2)
+        network = self._start(budget, axes, exposed or len(long) == 2)
         parts = [part for block in samples for side in polarities(block) for part in pieces(side)]
         return network, budget, axes, _affordable(parts, network.layout)
 

@@ -95,6 +95,8 @@ def tune(
         states[:, 0] += np.float32(pull) * (states[0, 0] - network.weights)
         progress(min((first + ROUND) / steps, 1))
     tuned = replace(network, weights=states[0, 0].copy())
+    if not np.isfinite(tuned.weights).all():
+        return None
     stacked = len(network.layout.sources) > 1
     if not like.exact:
         start, end = (each.matrices(each.weights)[-1][1] for each in (network, tuned))

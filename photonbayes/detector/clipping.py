@@ -50,7 +50,8 @@ def find_floor(windows: Sequence[Window], values: np.ndarray) -> tuple[float, fl
         return None
     step, levels_above = above.min(), np.unique(above)
     # Read noise reaches every level. Counts that were rescaled leave gaps.
-    if len(levels_above) < 200 and np.ptp(np.diff(levels_above[:5], prepend=0)) > 0.01 * step:
+    gaps = np.diff(levels_above[:20], prepend=0)
+    if step > 8 * gaps.mean() or (len(levels_above) < 200 and np.ptp(gaps[:5]) > 0.01 * step):
         return None
     width = max(np.round(above.mean() / 3 / step), 1) * step
     near, farther = np.histogram(above, step / 2 + width * np.arange(3))[0]

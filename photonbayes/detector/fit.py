@@ -98,6 +98,9 @@ def _counted(windows: Sequence[Window], found: Detector, planes: tuple[int, int,
     found = replace(found, fills=tuple(fill for fill in found.fills if fill.seen))
     if found.camera.binary:
         return found
+    # Far above zero, a camera's grey levels can pass for counts, and bring their patterns along.
+    if np.nanmin(windows[0].values, initial=np.inf) > 20 and find_patterns(windows[:6], planes)[0]:
+        return None
     gain, dispersion = fit_dispersion(_white(windows, found), planes, counted=True)
     return found if dispersion is None and gain == 1 else None
 

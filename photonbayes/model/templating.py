@@ -77,7 +77,19 @@ def _samples(parts: Sequence[Part], detector: Detector, count: int) -> list[Samp
         return block, Course.of(block.values[:, 0])
 
     samples = parallel_map(read, islice(scattered_cells(parts, template_cell(shortest)), count))
-    return [sample for sample in samples if np.nansum(sample[0].values[sample[0].core]) > 1000]
+    return [sample for sample in samples if _has_light(sample[0])]
+
+
+def _tried_planes(block: Block) -> slice:
+    step = len(block.values) // _TRIED
+    return slice(step // 2, None, step)
+
+
+def _has_light(block: Block) -> bool:
+    """Both in the planes that are tried and in the others."""
+    light = np.nansum(block.values[:, *block.core[1:]], (1, 2, 3))
+    tried = light[_tried_planes(block)].sum()
+    return bool(tried > 30 and light.sum() - tried > 1000)
 
 
 def _tried(samples: Sequence[Sample], doubt: float) -> float | None:
@@ -99,13 +111,12 @@ def _tried(samples: Sequence[Sample], doubt: float) -> float | None:
 def _compared(sample: Sample) -> np.ndarray:
     """For each row, by the starting weights: a template's gain, and two sums for the faint departures."""
     block, course = sample
-    step = len(block.values) // _TRIED
-    tried = slice(step // 2, None, step)
+    tried = _tried_planes(block)
     exposed = Template(LocalPrior().unfitted([summed(block, course, tried)], "normal")).exposed(
         block, course, tried
     )
     cores = [(slice(t, t + 1), *block.core[1:]) for t in range(len(block.values))[tried]]
-    start = LocalPrior().unfitted([replace(block, core=cores[0])], "fast")
+    start = LocalPrior().unfitted([replace(block, core=core) for core in cores], "fast")
     rows = []
     for core in cores:
         counts, plain = block.values[core], start.prior(replace(block, core=core)).mean

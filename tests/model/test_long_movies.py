@@ -80,6 +80,14 @@ def test_onsets_stay_sharp_and_one_event_is_enough():
     assert abs(early) < 0.08 and 0.8 < kept < 1.1
 
 
+def test_missing_planes_do_not_stop_a_template():
+    counts = expose(np.broadcast_to(SCENE[:48, :48], (36, 48, 48))).astype("f4")
+    counts[:5] = counts[9] = np.nan
+    posterior = pb.infer(counts, axes="TYX")
+    assert posterior.model.channels[0].template is not None
+    assert error(posterior, SCENE[:48, :48]) < SCENE.mean() / 30
+
+
 def test_a_change_of_scene_leaves_no_ghost():
     other = scene((64, 64), kind="cells", photons=2, seed=72_001)
     rate = np.array([SCENE[:64, :64]] * 50 + [other] * 50)

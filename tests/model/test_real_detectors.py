@@ -125,6 +125,15 @@ def test_read_noise_that_was_cut_off_at_zero_does_not_lift_the_dark():
     assert pb.infer(image, effort="fast").mean.mean() == pytest.approx(20 * FRAME.mean() / 8, rel=0.06)
 
 
+def test_rescaled_counts_have_no_floor_and_sparse_pulses_are_no_counts():
+    for fault in ("flat_fielded", "mosaic"):
+        image = degrade(FRAME / 6, ["counts", fault], seed=1).image
+        assert pb.fit(image, effort="fast").channels[0].detector.floor is None
+    rng = np.random.default_rng(0)
+    pulses = rng.gamma(4 * rng.poisson(FRAME / 60) + 1e-9, 15) + rng.normal(0, 2, FRAME.shape)
+    assert pb.fit(pulses.round().clip(0), effort="fast").channels[0].detector.source == "estimated"
+
+
 def test_gamma_coded_bytes_are_no_photon_counts():
     with pytest.raises(pb.PhotonBayesError, match="known camera"):
         pb.infer(degrade(FRAME, ["ccd", "gamma_curve"], seed=1).image, effort="fast", units="photons")

@@ -25,9 +25,10 @@ from .tuning import tune
 
 MOST_BYTES = 360 * 2**20
 """The size up to which the maps of the sample may grow."""
-CONTRAST, DIMMEST = 6.0, 6.0
+DIMMEST = {False: 6.0, True: 2.0}
 """The starting weights expect a grain in proportion to the light. Where most of that light is an even
-background, they are told of less: so many times the scene's variance over the noise's, but at least this."""
+background, they are told of less: the scene's variance over the noise's, but at least 1, times this for a
+frame and for a stack."""
 DRAWS_PER_FREEDOM = 8000
 """On simulated counts, a fit learns one pixel's worth of noise for about so many pixels that it draws."""
 FAINT = 0.04
@@ -122,8 +123,8 @@ def _around(network: Network, budget: Budget, counts: np.ndarray) -> FittedLocal
     if not known.size:
         raise InputError("Every pixel that was sampled is NaN or masked, so there is nothing to fit.")
     level, scatter = max(float(known.mean(dtype=float)), 0), float(known.var(dtype=float))
-    if level > DIMMEST:
-        network = network.dimmed(min(max(CONTRAST * (scatter / level - 1), DIMMEST) / level, 1))
+    if level > (least := DIMMEST[len(network.layout.sources) > 1]):
+        network = network.dimmed(min(least * max(scatter / level - 1, 1) / level, 1))
     predictor = Predictor(network, budget.passes, level, scatter + level**2, 0.6 / known.size, budget.grain)
     return FittedLocalPrior(predictor, Likelihood(), known.size, rung="unfitted")
 

@@ -35,6 +35,16 @@ def test_a_model_of_format_1_errs_no_more_than_it_did():
         assert np.mean(errors[then["image"] > 0] ** 2) <= then["error"]
 
 
+def test_a_model_of_format_2_opens_whole_and_errs_no_more_than_it_did():
+    model = pb.Model.load(STORED / "template_v2.npz")
+    (found,) = model.summary()["channels"]
+    assert found["template"] and found["detector"]["patterns"] == ["rows"]
+    assert "the place or plane" in found["detector"]["variance_depends_on"]
+    with np.load(STORED / "truth_v2.npz") as then:
+        errors = model.posterior(then["image"]).mean - then["truth"]
+        assert np.mean(errors[then["image"] != 0] ** 2) <= 1.001 * then["error"]
+
+
 def test_a_camera_of_format_1_opens_whole():
     camera = pb.Camera.load(STORED / "camera_v1.npz")
     assert (camera.gain, camera.offset, camera.read_noise, camera.saturation) == (2.5, 100, 0.8, 4095)

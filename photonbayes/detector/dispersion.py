@@ -20,6 +20,7 @@ from .stages import Stage
 
 TILE = 8
 _STRIP = 32
+_LOUD = 2.0
 LEAST, MOST = 0.02, 50.0
 _POOL = np.array([1.0, 2, 2, 2, 1])
 _BEND = np.array([1, -2, 1]) / np.sqrt(6)
@@ -90,12 +91,13 @@ def fit_dispersion(
     """
     stacked = any(block.values.shape[planes[0]] > 1 for block in blocks)
     planes = planes if stacked else (planes[0], 0, 0)
-    rows = []
+    rows, looked = [], []
     for block in blocks:
         # A part is enough for a mere yes or no, and some strips of a large frame for more.
         values = _known(block)[:6, :6, :256, :256] if counted else _known(block)
         if not stacked and (step := values.size // 2**17) > 1 and (strips := values.shape[2] // _STRIP) > 3:
             values = values[:, :, : strips * _STRIP].reshape(-1, 1, _STRIP, values.shape[3])[::step]
+        looked.append(values)
         square, base = _witness(values, planes)
         # A lone bright pixel is the specimen's, and reaches the residuals around it.
         if (counted or not stacked) and np.mean(far := square > 25 * (base + 1)) < 0.05:
@@ -115,6 +117,15 @@ def fit_dispersion(
         total = np.maximum(np.bincount(group, expected), 0) + 5
         change = (np.bincount(group, seen) + 5) / total
         ratios = np.clip(ratios * change, 1e-4, 1e4)
+    if (textured := ratios > _LOUD * np.median(ratios)).any():
+        # Noise is as loud on every second pixel. Sharp spots that move are far louder there.
+        wide = (
+            _witness(each, planes, 2)[0][~np.isnan(row[0])] for each, row in zip(looked, rows, strict=True)
+        )
+        textured &= np.bincount(group, np.nan_to_num(np.concatenate([*wide]))) > _LOUD * np.bincount(
+            group, square
+        )
+        ratios[textured] = np.median(ratios)
     # Neighbouring residuals overlap, which leaves about a quarter of them to count.
     error = np.sqrt(4 * np.bincount(group, (seen - expected) ** 2) + 25) / total
     share = pixels / pixels.sum() / (1 + (error / 0.1) ** 2)
@@ -134,7 +145,7 @@ def fit_dispersion(
         trust = 1 / (1 + (error / 0.3) ** 2)
         curve = typical * (ratios / typical) ** trust
         found = replace(found, levels=levels[pixels > 0].tolist(), ratios=curve[pixels > 0].tolist())
-    local = (
+    local = not textured.any() and (
         _local_spread([(square, base * found._curve(level)) for square, base, level in rows])
         > _MATTERS[stacked]
     )
@@ -176,9 +187,12 @@ def _level(values: np.ndarray, planes: tuple[int, int, int]) -> np.ndarray:
     return summed / (area + 1e-9)
 
 
-def _witness(values: np.ndarray, planes: tuple[int, int, int]) -> tuple[np.ndarray, np.ndarray]:
+def _witness(
+    values: np.ndarray, planes: tuple[int, int, int], step: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
     """Each pixel's squared residual, and its expectation for counts. Both are NaN where there is none."""
-    detail, base = (correlate(correlate(values, line[None]), line[:, None]) for line in (_BEND, _BEND**2))
+    bend = np.kron(_BEND, np.eye(step)[0])[: 2 * step + 1]
+    detail, base = (correlate(correlate(values, line[None]), line[:, None]) for line in (bend, bend**2))
     detail[..., [0, -1], :] = detail[..., [0, -1]] = np.nan
     if any(planes[1:]) and values.shape[planes[0]] > 1:
         detail = np.diff(detail, axis=planes[0], prepend=np.float32(np.nan)) * np.float32(0.5**0.5)

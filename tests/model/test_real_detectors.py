@@ -134,6 +134,13 @@ def test_rescaled_counts_have_no_floor_and_sparse_pulses_are_no_counts():
     assert pb.fit(pulses.round().clip(0), effort="fast").channels[0].detector.source == "estimated"
 
 
+def test_sharp_spots_that_move_are_no_noise():
+    rate = scene((24, 96, 96), kind="particles", photons=30, seed=1)
+    image = record(rate, pb.Camera(2, 100, 1), seed=0)
+    mean = pb.infer(image, axes="TYX", effort="fast").mean
+    assert np.std(mean - (100 + 2 * rate)) < np.std(image - (100 + 2 * rate))
+
+
 def test_gamma_coded_bytes_are_no_photon_counts():
     with pytest.raises(pb.PhotonBayesError, match="known camera"):
         pb.infer(degrade(FRAME, ["ccd", "gamma_curve"], seed=1).image, effort="fast", units="photons")

@@ -46,7 +46,8 @@ class Repeats(Stage):
     def copies(self, block: Block) -> np.ndarray:
         """Where a tile with some detail equals that of the plane before."""
         values, tiling = block.values, Tiling.over(block.whole, (TILE, TILE))
-        changed = np.abs(np.diff(values, axis=self.axis, prepend=np.float32(np.inf))) > 0
+        known = np.nan_to_num(values, nan=-1e30)  # A plane after a missing one is no copy of it.
+        changed = np.diff(known, axis=self.axis, prepend=np.float32(np.inf)) != 0
         steps = np.abs(np.diff(values, prepend=values[..., :1])) > 0
         return tiling.spread((tiling.sums(changed)[0] == 0) & (tiling.sums(steps)[0] >= _FEWEST_STEPS))
 

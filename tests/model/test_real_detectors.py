@@ -96,6 +96,15 @@ def test_a_dropped_frame_does_not_harm_the_others():
     assert holed < 1.15 * whole
 
 
+def test_the_frame_after_a_dropped_one_is_no_copy():
+    image = record(MOVIE, pb.Camera(2.1, 400, 1.2), seed=0)
+    image[3], image[8] = image[2], 0
+    posterior = pb.infer(image, axes="TYX", effort="fast")
+    assert posterior.model.channels[0].detector.repeats
+    errors = np.mean((posterior.mean - (400 + 2.1 * MOVIE)) ** 2, (1, 2))
+    assert errors[9] < 1.5 * errors[7]
+
+
 def test_a_dim_emccd_beats_the_blur_with_its_true_camera():
     camera = pb.Camera(40, 500, 0.2, 2**0.5)
     image, truth = record(MOVIE / 10, camera, seed=0), 500 + 4 * MOVIE

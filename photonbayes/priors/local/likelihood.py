@@ -56,7 +56,9 @@ class Likelihood:
             spike = (counts - mean)[far] > USUAL_TAIL / 2 + 8 * np.sqrt(mean + variance)[far]
             weight = max(float(spike.sum() / (pixels + 1e4)), cls.tail_weight)
             candidates = [cls(weight, power=power) for power in POWERS if power <= 0.5 or not clipped]
-            return max(candidates, key=lambda each: each._evidence(*(values[~spike] for values in outliers)))
+            best = max(candidates, key=lambda each: each._evidence(*(values[~spike] for values in outliers)))
+            # Unless the other outliers lead up to them.
+            return best if best.power >= 0.5 else cls(power=best.power)
         fitted = cls(tail_weight=1e-4)
         for _ in range(8):  # Expectation-maximisation, with one imagined spike that keeps the tail alive.
             share = fitted.update(*outliers)[2]

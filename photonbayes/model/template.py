@@ -13,7 +13,7 @@ import numpy as np
 
 from ..bayes.gamma import Gamma
 from ..blocks import Block, Halo, added, along, in_plane, region_shape, shifted, widest
-from ..detector.filters import local_mean
+from ..detector.filters import box_mean, local_mean
 from ..detector.stages import Infer, Stage
 from ..jit import kernel
 from ..motion import Course
@@ -102,6 +102,9 @@ class Exposed:
         reach = np.abs(self.course.steps).max(0) + _REACH[2][0]
         steady, inside = self._steadied().widened(in_plane(*reach.tolist()))
         rates = inner(steady)
+        if np.isnan(self.counts.values.min()):  # In a gap, the template is all that is known.
+            gaps = box_mean(np.isnan(steady.values[steady.core]), 2) > 0.99
+            rates = Gamma(rates.alpha, np.where(gaps, rates.alpha / np.float32(self.level), rates.beta))
         found = sharpened(steady, rates) if sharp else np.stack([rates.mean, rates.variance])[:, :, 0]
         del rates
         assert steady.exposure is not None

@@ -134,7 +134,7 @@ def fit_dispersion(
     if counted:
         quiet, loud = np.log(ratios) + 2.5 * error < np.log(0.92), np.log(ratios) - 4 * error > np.log(1.25)
         # A specimen's texture adds to the bright parts too, and stays from one plane to the next.
-        falling = np.min(ratios[1:4], initial=np.inf) > 1.6 and loud[1:4].all() and ratios[-2:].mean() < 1.25
+        falling = np.min(ratios[1:4], initial=np.inf) > 2 * ratios[-2:].mean() and loud[1:4].all()
         return (typical if share @ quiet > 0.03 or falling or (stacked and share @ loud > 0.6) else 1.0), None
     bent = share @ (np.log(ratios / typical) ** 2 - 2 * error**2) > _MATTERS[stacked] ** 2
     levels = np.bincount(group, level) / np.maximum(pixels, 1)

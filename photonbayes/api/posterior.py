@@ -174,7 +174,7 @@ class Posterior(Generic[Fitted]):
     @property
     def prior(self) -> Gamma:
         """The same rate before the pixel's own count is seen. This takes a pass of its own."""
-        return self._gamma(replace(self.answers, stage="prior", planes=plane_cache()))
+        return self._gamma(replace(self.answers, moment="prior", planes=plane_cache()))
 
     @property
     def scale(self) -> np.ndarray:

@@ -101,8 +101,8 @@ def _counted(windows: Sequence[Window], found: Detector, planes: tuple[int, int,
     # Far above zero, a camera's grey levels can pass for counts, and bring their patterns along.
     if np.nanmin(windows[0].values, initial=np.inf) > 20 and find_patterns(windows[:6], planes)[0]:
         return None
-    gain, dispersion = fit_dispersion(_white(windows, found), planes, counted=True)
-    return found if dispersion is None and gain == 1 else None
+    gain, _ = fit_dispersion(_white(windows, found), planes, counted=True)
+    return found if gain == 1 else None
 
 
 def _estimated(windows: Sequence[Window], base: Detector) -> Detector:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .sample import Window, standard
+from .squares import cosine_basis
 from .whitening import Whitening
 
 COMPRESSED, DENOISED, ENLARGED = "compressed as a JPEG", "smoothed or denoised before", "enlarged"
@@ -33,7 +34,7 @@ _TIED, _DOUBLED = 0.15, 0.4
 """Shares of pixels that equal their neighbour: a median makes 0.2 or more, and doubled pixels 0.5."""
 _LATTICE = 60
 """The height of the line that enlarging leaves in a spectrum. Chance makes 10 to 40."""
-_COSINES = np.cos(np.pi / 8 * np.outer(np.arange(8) + 0.5, np.arange(8))) / np.sqrt([8, *[4] * 7])
+_COSINES = cosine_basis(8).T
 
 
 def processing(windows: Sequence[Window], whitening: Whitening | None) -> str | None:

@@ -31,7 +31,7 @@ class Answers:
     """All that the model sees."""
     view: Stack
     """The part of it that maps are made of."""
-    stage: Moment = "posterior"
+    moment: Moment = "posterior"
     caches: tuple[Cache, ...] = field(default_factory=lambda: (Cache(),))
     """The blocks of this view, then those of each view that it is a part of."""
     planes: Cache | None = None
@@ -58,12 +58,15 @@ class Answers:
 
     def blocks(self, region: Region) -> list[BlockPosterior]:
         """Blocks that together hold a region of the stack, and perhaps more."""
-        key = self.stage, tuple((part.start, part.stop) for part in region)
+        key = self.moment, tuple((part.start, part.stop) for part in region)
         for held in (cache.held() for cache in self.caches):
             if key in held:
                 return held[key]
-            for (stage, ends), blocks in held.items():
-                if stage == self.stage and intersection(tuple(slice(*end) for end in ends), region) == region:
+            for (moment, ends), blocks in held.items():
+                if (
+                    moment == self.moment
+                    and intersection(tuple(slice(*end) for end in ends), region) == region
+                ):
                     return blocks
         return self.caches[0].get([key], lambda _: self.computed(region))[0]
 
@@ -81,7 +84,7 @@ class Answers:
         def compute(task: tuple[StackVolume, Region]) -> BlockPosterior:
             volume, core = task
             channel, mask = self.channels[volume.channel], volume_mask(self.mask, volume)
-            answer = channel.answer(CachedVolume(volume, planes), core, mask, self.stage)
+            answer = channel.answer(CachedVolume(volume, planes), core, mask, self.moment)
             if self.meter is not None:
                 self.meter.advance(math.prod(region_shape(core)))
             return self.readouts[volume.channel].block(answer, volume, core)

@@ -92,7 +92,8 @@ class ChannelModel:
         if self.template is None:
             return self._answer(volume, region, mask, moment)
         maps, kept = np.empty((2, *region_shape(region)), np.float32), None
-        for cell in cut(whole_cells(region, volume.shape, self.cell(volume.shape)), self.cell(volume.shape)):
+        size = self.cell(volume.shape)
+        for cell in cut(whole_cells(region, volume.shape, size), size):
             part = intersection(cell, region)
             assert part is not None
             answer, at = self._answer(volume, part, mask, moment), within(part, region)

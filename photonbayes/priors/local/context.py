@@ -88,7 +88,8 @@ class Context:
     @staticmethod
     def size(part: Piece, layout: Layout, spiked: bool = False) -> int:
         """How much of the pool a piece takes."""
-        maps = layout.maps + (part.block.unit(part.region) is not None) + spiked * len(NEIGHBOURS)
+        has_unit = part.block.dispersion is not None or part.block.exposure is not None
+        maps = layout.maps + has_unit + spiked * len(NEIGHBOURS)
         return RUN + maps * (part.height + 2 * layout.margin) * _pitch(part, layout)
 
     @classmethod
